@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "jit/backend.hpp"
+#include "jit/core.hpp"
+#include "jit/function_ref.hpp"
+#include "jit/matmul/constant.hpp"
+#include "jit/tensor_ref.hpp"
+
+namespace tilery::detail {
+
+/// What is known of a matmul step when it is compiled. The sums are i32 if `a` is i8 or u8, and f32 otherwise.
+struct MatmulType {
+  DType a = f32;
+  DType b = f32;             ///< With a float `a`, an i8 or u8 `b` is widened to f32 at use.
+  std::int64_t block_m = 0;  ///< The user's cache blocks, or 0 to pick them from the machine's caches.
+  std::int64_t block_k = 0;
+  std::int64_t block_n = 0;
+};
+
+/// A finished block of `alpha * a @ b + addend`, still in cache.
+struct MatmulBlock {
+  const std::int64_t* batch;  ///< One index for each leading dim.
+  std::int64_t row, rows, column, columns;
+  std::byte* sums;  ///< f32 or i32, with adjacent columns.
+  std::int64_t row_stride;
+};
+
+/// One run of `alpha * a @ ((b + b_offset) * b_scale) + addend`. All tensors have the same leading extents, broadcast
+/// by stride 0, and any strides unless stated. Exactly one of `out` and `epilogue` is set.
+struct MatmulCall {
+  const TensorRef* a = nullptr;         ///< [..., m, k]
+  const TensorRef* b = nullptr;         ///< [..., k, n]
+  ConstantMemory* constant = nullptr;   ///< If `b` lies in a constant.
+  const TensorRef* b_offset = nullptr;  ///< f32 [..., k, n] with stride 0 along k. Only with an integer `b`, float `a`.
+  const TensorRef* b_scale = nullptr;   ///< Likewise.
+  float alpha = 1;                      ///< 1 for i32 sums.
+  const TensorRef* addend = nullptr;    ///< [..., m, n] of the sums' dtype, with adjacent columns. It may be `out`.
+  const TensorRef* out = nullptr;       ///< [..., m, n] of the sums' dtype, with adjacent columns.
+  const FunctionRef<void(const MatmulBlock&)>* epilogue = nullptr;  ///< Gets each element once, on any core.
+};
+
+/// A compiled matmul step, for all extents. Safe to run from many threads at once.
+class MatmulKernel {
+ public:
+  virtual ~MatmulKernel() = default;
+
+  /// Large calls are split over the idle cores.
+  virtual void run(const MatmulCall& call, Core& core) const = 0;
+
+  /// One line for `explain`: the register block and the cache blocks.
+  [[nodiscard]] virtual std::string describe() const = 0;
+  [[nodiscard]] virtual std::vector<MachineCode> machine_code() const = 0;
+
+  /// Packs the constant as `run` would for a `b` with these strides, so that the first run need not.
+  virtual void pack(ConstantMemory& constant, std::int64_t k_stride, std::int64_t n_stride, Core& core) const = 0;
+};
+
+[[nodiscard]] std::shared_ptr<const MatmulKernel> compile_matmul(const MatmulType& type, Backend backend);
+
+}  // namespace tilery::detail

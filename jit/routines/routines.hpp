@@ -1,0 +1,32 @@
+// Precompiled steps for the ops that are not lane-wise. Each takes any strides and empty extents, and splits large
+// work over the idle cores. An index is i32 or i64. One that is out of range throws an `Error` with its value and the
+// extent, before any access through it; the caller adds the op and the source line.
+#pragma once
+
+#include "jit/core.hpp"
+#include "jit/tensor_ref.hpp"
+
+namespace tilery::detail::routines {
+
+/// The first `values.extents[dim]` elements of the stable sort of `x` along `dim`, and their i64 indices.
+void top_k(const TensorRef& x, int dim, bool descending, const TensorRef& values, const TensorRef& indices, Core& core);
+
+/// `x` and `y` are both f32 or both i64.
+void cumsum(const TensorRef& x, int dim, const TensorRef& y, Core& core);
+
+void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
+void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
+
+/// These update `y` in place, and touch only the elements that `index` names.
+void scatter(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core);
+void index_copy(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core);
+void index_add(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core);
+
+/// `y[i] = start + i * step`, computed in f64. `y` is f32, of rank 1.
+void arange(double start, double step, const TensorRef& y, Core& core);
+
+/// `y = x` for equal dtypes and extents, by blocks that are transposed in registers. For tensors whose adjacent
+/// elements lie along different dims.
+void transpose_copy(const TensorRef& x, const TensorRef& y, Core& core);
+
+}  // namespace tilery::detail::routines
