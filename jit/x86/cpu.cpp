@@ -1,0 +1,29 @@
+#include "jit/x86/cpu.hpp"
+
+#include <xbyak/xbyak_util.h>
+
+namespace tilery::detail {
+namespace {
+
+// xbyak asks the OS before it reports AVX or AVX-512F, but not for their extensions, so each of those needs its base.
+CpuFeatures detect_features() {
+  using Xbyak::util::Cpu;
+  const Cpu cpu;
+  const auto has = [&](auto... features) { return (cpu.has(features) && ...); };
+  CpuFeatures found;
+  found.avx2 = has(Cpu::tAVX, Cpu::tAVX2, Cpu::tFMA, Cpu::tF16C, Cpu::tBMI2);
+  found.avx512 = found.avx2 && has(Cpu::tAVX512F, Cpu::tAVX512BW, Cpu::tAVX512DQ, Cpu::tAVX512VL);
+  found.avx_vnni = found.avx2 && has(Cpu::tAVX_VNNI);
+  found.avx512_vnni = found.avx512 && has(Cpu::tAVX512_VNNI);
+  found.avx512_bf16 = found.avx512 && has(Cpu::tAVX512_BF16);
+  return found;
+}
+
+}  // namespace
+
+const CpuFeatures& cpu_features() {
+  static const CpuFeatures features = detect_features();
+  return features;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace tilery::detail {
+
+/// The instruction sets that this CPU has and whose registers the OS saves.
+struct CpuFeatures {
+  bool avx2 = false;    ///< With FMA, F16C and BMI2.
+  bool avx512 = false;  ///< F, BW, DQ and VL, and all of `avx2`.
+  bool avx_vnni = false;
+  bool avx512_vnni = false;
+  bool avx512_bf16 = false;
+};
+
+[[nodiscard]] const CpuFeatures& cpu_features();
+
+}  // namespace tilery::detail
