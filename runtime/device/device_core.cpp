@@ -1,0 +1,115 @@
+#include "runtime/device/device_core.hpp"
+
+#include <utility>
+
+#include "dsl/error.hpp"
+#include "runtime/device/graph_job.hpp"
+#include "runtime/device/scheduler.hpp"
+
+namespace tilery::detail {
+namespace {
+
+class LoopJob final : public Job {
+ public:
+  LoopJob(std::int64_t count, FunctionRef<void(DeviceCore&, Tasks&)> body, int core_count)
+      : body_(body), indices_(count, core_count) {}
+
+  void work(DeviceCore& core) override {
+    IndexRanges::Cursor cursor = indices_.start(core.lane());
+    if (const std::optional<std::int64_t> first = indices_.claim(cursor)) {
+      Tasks tasks(*first, indices_, cursor);
+      body_(core, tasks);
+    }
+  }
+
+  [[nodiscard]] int backlog(int lane, int enough) override { return indices_.unclaimed(lane, enough); }
+
+ private:
+  void cancel() override { indices_.cancel(); }
+
+  FunctionRef<void(DeviceCore&, Tasks&)> body_;
+  IndexRanges indices_;
+};
+
+// The thread's cores that are in no launch. A plain pointer, so that a launch from a late destructor still finds it.
+constinit thread_local DeviceCore* spare_core = nullptr;
+
+std::unique_ptr<DeviceCore> new_core_for_this_thread() {
+  struct FreeAtThreadExit {
+    ~FreeAtThreadExit() { delete std::exchange(spare_core, nullptr); }
+  };
+  thread_local const FreeAtThreadExit clean_up;
+  return std::make_unique<DeviceCore>(0);
+}
+
+}  // namespace
+
+int DeviceCore::available() const {
+  int free = cores_;
+  for (Job* job = job_; job != nullptr && free > 1; job = job->parent) free -= job->backlog(lane_, free - 1);
+  return free;
+}
+
+void DeviceCore::for_each(std::int64_t count, FunctionRef<void(Core&, std::int64_t)> task) {
+  share(count, [task](DeviceCore& core, Tasks& tasks) {
+    while (const std::optional<std::int64_t> index = tasks.next()) task(core, *index);
+  });
+}
+
+void DeviceCore::share(std::int64_t count, FunctionRef<void(DeviceCore&, Tasks&)> body) {
+  if (count <= 0) return;
+  if (count == 1 || cores_ == 1) {
+    Tasks tasks(count);
+    return body(*this, tasks);
+  }
+  LoopJob job(count, body, cores_);
+  run(job);
+}
+
+void DeviceCore::run_graph(std::span<const std::vector<int>> successors, std::span<const int> predecessor_counts,
+                           FunctionRef<void(DeviceCore&, int)> node) {
+  if (successors.empty()) return;
+  GraphJob job(successors, predecessor_counts, node, cores_);
+  run(job);
+}
+
+void DeviceCore::run(Job& job) {
+  job.parent = job_;
+  job.cores = cores_;
+  Scheduler::instance().run(job, *this);
+  job.rethrow_failure();
+}
+
+void DeviceCore::take_part(Job& job) noexcept {
+  Job* const outer = std::exchange(job_, &job);
+  cores_ = job.cores;
+  try {
+    job.work(*this);
+  } catch (...) {
+    job.fail(std::current_exception());
+  }
+  job_ = outer;
+}
+
+void check_core_count(std::int64_t cores) {
+  if (cores < 0 || cores > Device::max_cores) {
+    throw Error("cores is {}, but it must be from 1 to {}, or 0 for all that the process may use", cores,
+                Device::max_cores);
+  }
+}
+
+Launch::Launch(const Device& device, std::int64_t cores) {
+  check_core_count(cores);
+  const int count = cores != 0 ? static_cast<int>(cores) : device.cores();
+  core_ = spare_core != nullptr ? std::unique_ptr<DeviceCore>(spare_core) : new_core_for_this_thread();
+  spare_core = core_->next_spare_.release();
+  core_->cores_ = count;
+}
+
+Launch::~Launch() {
+  core_->memory_.trim();
+  core_->next_spare_.reset(spare_core);
+  spare_core = core_.release();
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/core.hpp"
+#include "runtime/device/core_memory.hpp"
+#include "runtime/device/device.hpp"
+#include "runtime/device/float_mode.hpp"
+#include "runtime/device/index_ranges.hpp"
+#include "runtime/device/job.hpp"
+
+namespace tilery::detail {
+
+/// A thread at work for the device, with its memory.
+///
+/// Parallelism nests: a task or a node may itself call `for_each`, `share` or `run_graph`. A core that waits in one of
+/// these runs only tasks of that call and of calls nested in it, so those must leave the memory of its callers alone.
+/// In each, the first exception cancels what has not begun, and comes out of the call when the rest has ended.
+class DeviceCore final : public Core {
+ public:
+  static constexpr std::size_t local_memory_bytes = std::size_t{4} << 20;
+
+  explicit DeviceCore(int lane) : lane_(lane) {}
+
+  /// 0 for the thread that launched, and from 1 to `cores() - 1` for those that help it.
+  [[nodiscard]] int lane() const { return lane_; }
+
+  /// The most cores that may work on the present launch.
+  [[nodiscard]] int cores() const { return cores_; }
+
+  /// Counts the cores for which the enclosing jobs have no task left, as they are idle or about to be.
+  [[nodiscard]] int available() const override;
+
+  /// Aligned to 64, like every buffer below. Pages cost nothing until they are touched.
+  [[nodiscard]] std::byte* local_memory() { return memory_.buffer(local_buffer, local_memory_bytes); }
+
+  [[nodiscard]] std::byte* scratch(Scratch buffer, std::size_t bytes) override {
+    return memory_.buffer(buffer == Scratch::shared ? shared_buffer : task_buffer, bytes);
+  }
+
+  /// A buffer for each `slot` from 0 up. Valid until a larger request for that slot, or the end of the launch; on a
+  /// helping core, until it leaves the outermost job that it joined.
+  [[nodiscard]] std::byte* workspace(int slot, std::size_t bytes) {
+    return memory_.buffer(first_workspace + static_cast<std::size_t>(slot), bytes);
+  }
+
+  void for_each(std::int64_t count, FunctionRef<void(Core&, std::int64_t)> task) override;
+
+  /// Each core that gets any of the indices [0, count) calls `body` once, which must take `tasks.next()` to the end.
+  void share(std::int64_t count, FunctionRef<void(DeviceCore&, Tasks&)> body);
+
+  /// Runs `node(core, n)` for each node of an acyclic graph, as soon as all its predecessors have run.
+  void run_graph(std::span<const std::vector<int>> successors, std::span<const int> predecessor_counts,
+                 FunctionRef<void(DeviceCore&, int)> node);
+
+ private:
+  friend class Launch;
+  friend class Scheduler;
+
+  enum : std::size_t { local_buffer, shared_buffer, task_buffer, first_workspace };
+
+  void run(Job& job);
+  void take_part(Job& job) noexcept;
+
+  int lane_;
+  int cores_ = 1;
+  Job* job_ = nullptr;  // The innermost that it works on.
+  CoreMemory memory_;
+  std::array<std::uint32_t, job_slots> seen_offers_{};  // For each slot, the last offer that it has dealt with.
+  std::unique_ptr<DeviceCore> next_spare_;
+};
+
+/// Throws unless `cores` is 0 or a count that a device can have.
+void check_core_count(std::int64_t cores);
+
+/// Makes the calling thread a core for a scope, so that a small launch never leaves it. Launches may nest.
+class Launch {
+ public:
+  /// `cores` is the option of that name: 0 leaves the count to the device.
+  Launch(const Device& device, std::int64_t cores);
+  ~Launch();
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+
+  [[nodiscard]] DeviceCore& core() const { return *core_; }
+
+ private:
+  DefaultFloatMode float_mode_;
+  std::unique_ptr<DeviceCore> core_;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,79 @@
+#include "runtime/device/work_queue.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilery::detail {
+
+WorkQueue::WorkQueue() : thread_(start_thread("tilery-stream", [this] { serve(); })) {}
+
+WorkQueue::~WorkQueue() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  has_work_.notify_one();
+  thread_.join();
+}
+
+void WorkQueue::push(std::function<void()> work) {
+  {
+    std::unique_lock lock(mutex_);
+    // Waiting for half of the room spares the host a wake-up for each launch.
+    while (pushed_ - finished_ >= capacity) wait_until_finished(lock, pushed_ - capacity / 2);
+    waiting_.push_back(std::move(work));
+    ++pushed_;
+  }
+  has_work_.notify_one();
+}
+
+std::exception_ptr WorkQueue::drain() {
+  std::unique_lock lock(mutex_);
+  wait_until_finished(lock, pushed_);
+  return std::exchange(error_, nullptr);
+}
+
+bool WorkQueue::idle() const {
+  const std::lock_guard lock(mutex_);
+  return finished_ == pushed_;
+}
+
+std::exception_ptr WorkQueue::error() const {
+  const std::lock_guard lock(mutex_);
+  return error_;
+}
+
+void WorkQueue::wait_until_finished(std::unique_lock<std::mutex>& lock, std::uint64_t count) {
+  while (finished_ < count) {
+    awaited_ = std::min(awaited_, count);
+    has_finished_.wait(lock);
+  }
+}
+
+void WorkQueue::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    has_work_.wait(lock, [this] { return closing_ || !waiting_.empty(); });
+    if (waiting_.empty()) return;
+    std::function<void()> work = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+
+    std::exception_ptr failure;
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    work = nullptr;  // Its arrays are released before anyone learns that it has finished.
+
+    lock.lock();
+    if (!error_) error_ = std::move(failure);
+    if (++finished_ >= awaited_) {
+      awaited_ = UINT64_MAX;
+      has_finished_.notify_all();
+    }
+  }
+}
+
+}  // namespace tilery::detail

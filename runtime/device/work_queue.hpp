@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "runtime/device/threads.hpp"
+
+namespace tilery::detail {
+
+/// A thread that runs functions in order, and keeps the first exception of any.
+class WorkQueue {
+ public:
+  /// `push` waits at this many, so that a host that runs ahead cannot fill the memory.
+  static constexpr std::uint64_t capacity = 1024;
+
+  WorkQueue();
+
+  /// Runs what is left first.
+  ~WorkQueue();
+
+  void push(std::function<void()> work);
+
+  /// Waits for what has been pushed so far, and hands over the exception that was kept.
+  [[nodiscard]] std::exception_ptr drain();
+
+  [[nodiscard]] bool idle() const;
+  [[nodiscard]] std::exception_ptr error() const;
+
+  const int generation = fork_generation();
+
+ private:
+  void serve();
+  void wait_until_finished(std::unique_lock<std::mutex>& lock, std::uint64_t count);
+
+  mutable std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_finished_;
+  std::deque<std::function<void()>> waiting_;
+  std::uint64_t pushed_ = 0;
+  std::uint64_t finished_ = 0;
+  std::uint64_t awaited_ = UINT64_MAX;  // The lowest count of finished work that a thread waits for.
+  std::exception_ptr error_;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tilery::detail
