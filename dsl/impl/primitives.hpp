@@ -1,0 +1,22 @@
+// Defines all that ../primitives.hpp declares.
+#pragma once
+
+#include "apply.hpp"
+#include "builder.hpp"
+#include "cond.hpp"
+#include "elementwise.hpp"
+#include "expr.hpp"
+#include "expr_queries.hpp"
+#include "graph.hpp"
+#include "hints.hpp"
+#include "indexing.hpp"
+#include "inference.hpp"
+#include "int.hpp"
+#include "loop.hpp"
+#include "matmul.hpp"
+#include "reductions.hpp"
+#include "reshape.hpp"
+#include "scopes.hpp"
+#include "shapes.hpp"
+#include "tensor.hpp"
+#include "trace.hpp"

@@ -1,0 +1,10 @@
+// Declares the language: integers, tensors, control flow, hints and the primitive ops.
+#pragma once
+
+#include "control.hpp"
+#include "elementwise.hpp"
+#include "hints.hpp"
+#include "indexing.hpp"
+#include "matmul.hpp"
+#include "reductions.hpp"
+#include "shapes.hpp"

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tilery {
+class Tensor;
+}  // namespace tilery
+
+namespace tilery::detail {
+
+class Arguments;
+class Inference;
+
+/// What an argument of an op may hold, with the alternatives of `Argument` that stand for it.
+enum class Takes : std::uint8_t {
+  tensor,    ///< ValueId
+  tensors,   ///< vector<ValueId>
+  scalar,    ///< bool, int64_t, double, or an Extent that is not a constant
+  operand,   ///< a tensor or a scalar
+  extent,    ///< Extent: an integer that may be known only at run time
+  extents,   ///< vector<Extent>
+  integer,   ///< int64_t
+  integers,  ///< vector<int64_t>; a lone integer is a list of one
+  counts,    ///< a tensor or integers
+  number,    ///< double
+  flag,      ///< bool
+  word,      ///< string
+  dtype,     ///< DType
+};
+
+struct OpParameter {
+  std::string_view name;
+  Takes takes = Takes::tensor;
+  std::string_view fallback{};  ///< The default as JSON, "null" for none. Empty if the argument is required.
+};
+
+enum class OpKind : std::uint8_t { structure, elementwise, reduction, shape, indexing, matmul, library };
+
+enum class TypeClass : std::uint8_t { any, number, floating, integer, integer_or_bool };
+
+/// How an elementwise op gets from its promoted operands to its result.
+enum class Gives : std::uint8_t {
+  promoted,  ///< The promoted dtype.
+  floating,  ///< The same, but an integer or bool goes to f32 first.
+  verdict,   ///< A bool, from operands in the promoted dtype.
+  logical,   ///< A bool, from operands that are each tested against 0.
+};
+
+/// All that tracing knows of an op. An op is identified by the address of its signature.
+struct OpSignature {
+  std::string_view name;
+  OpKind kind = OpKind::structure;
+  std::span<const OpParameter> parameters{};
+  void (*infer)(Inference&) = nullptr;  ///< Checks the arguments and declares the results.
+  TypeClass accepts = TypeClass::any;
+  Gives gives = Gives::promoted;
+  std::vector<Tensor> (*body)(const Arguments&) = nullptr;  ///< A library op has this in place of `infer`.
+  std::string_view summary{};                               ///< For the op reference.
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "builder.hpp"
+#include "scopes.hpp"
+#include "tensor.hpp"
+
+namespace tilery::detail {
+
+/// What a `Tensor` is bound to: a box of memory or of a value.
+struct Window {
+  ValueId base = ValueId::none;
+  Box box{};
+  Location where{};    ///< The line that made it.
+  int rebinding = -1;  ///< In `Trace::rebindings_`, if it took the name of a window on storable memory.
+};
+
+/// Records the DSL calls of this thread into a graph, for as long as it lives.
+class Trace {
+ public:
+  explicit Trace(Graph& graph);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  /// This thread's trace, if there is one.
+  [[nodiscard]] static Trace*& active();
+  /// The same, for a DSL call at `where`. Throws if there is none, or if a destructor has found an error.
+  [[nodiscard]] static Trace& current(Location where);
+
+  Tensor add_parameter(std::string name, Role role, DType dtype, Extents extents);
+  Int add_scalar_parameter(std::string name);
+  /// Checks the kernel as a whole, and makes what was traced the body of the graph.
+  void finish(const std::vector<Tensor>& returned, Location where);
+
+  Tensor wrap(ValueId value, Location where) { return Tensor(bind(Window{value, builder.whole(value), where})); }
+  Binding bind(const Window& window);
+  [[nodiscard]] Binding bind(Extent integer) const;
+
+  /// The window of a tensor. `use` also notes that its contents are needed.
+  [[nodiscard]] const Window& window(const Binding& tensor, Location where) const;
+  const Window& use(const Binding& tensor, Location where);
+  /// What a tensor holds at this point of the program.
+  ValueId read(const Binding& tensor, Location where);
+  Extent read_int(const Binding& integer, Location where);
+  Extents read_ints(const std::vector<Int>& integers, Location where);
+  Argument read(const Operand& operand, Location where);
+  void store(const Binding& target, const Operand& value, Location where);
+
+  /// The binding that a tensor variable takes when `next` is assigned to it. Assigning to the name of an output is
+  /// most often a store that lacks `(all)`, so such a value is watched for a use.
+  Binding rebind(const Binding& previous, const Binding& next);
+
+  Builder builder;
+  Scopes scopes;
+
+ private:
+  struct Rebinding {
+    ValueId target;
+    Location where;
+    bool used = false;
+  };
+
+  void require_own(const Binding& binding, Location where) const;
+  [[nodiscard]] const Parameter* parameter_of(ValueId value) const;
+  [[nodiscard]] bool is_storable(ValueId value) const;
+  void require_known_extents(ValueId returned, Location where) const;
+
+  std::uint32_t id_;
+  Trace* outer_;
+  std::vector<Window> windows_;
+  std::vector<Rebinding> rebindings_;
+  std::set<ValueId> stored_;
+};
+
+}  // namespace tilery::detail
