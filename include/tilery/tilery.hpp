@@ -1,0 +1,12 @@
+// All of Tilery: authoring, running and files. Link with `tilery::tilery`.
+#pragma once
+
+#include "dsl/primitives.hpp"
+#include "runtime/array.hpp"
+#include "runtime/device/device.hpp"
+#include "runtime/device/stream.hpp"
+#include "runtime/io/dlpack.hpp"
+#include "runtime/io/npy.hpp"
+#include "runtime/io/safetensors.hpp"
+#include "runtime/kernel.hpp"
+#include "runtime/options.hpp"

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "dsl/graph.hpp"
+#include "runtime/kernel.hpp"
+
+namespace tilery::detail {
+
+/// What `Kernel::set_verify_golden_data` was given.
+struct Goldens {
+  std::vector<std::optional<Array>> arrays;  ///< For the arguments, and then for the returned tensors.
+  Tolerance tolerance;
+};
+
+/// Throws with a report if an argument or a returned tensor of a finished launch differs from its golden.
+void verify_goldens(const Goldens& goldens, const Graph& graph, ArgumentSpan args, std::span<const Array> returned);
+
+}  // namespace tilery::detail
