@@ -1,9 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 
 #include "dsl/dtype.hpp"
+#include "jit/core.hpp"
+#include "jit/matmul/matrix.hpp"
 
 namespace tilery::detail {
 
@@ -15,6 +20,32 @@ namespace tilery::detail {
 class ConstantMemory {
  public:
   ConstantMemory(const std::byte* data, DType dtype, std::int64_t size);
+  ~ConstantMemory();
+
+  /// The window `b` of `k` by `n` in a packed copy, which is made if need be. No data if the window has other strides,
+  /// or starts inside a panel or a step.
+  [[nodiscard]] Panels find(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, Core& core);
+
+  /// Makes the copy that `find` would use for windows with these strides, in elements.
+  void pack(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format, Core& core);
+
+  /// The size of all packed copies.
+  [[nodiscard]] std::int64_t packed_bytes() const;
+
+ private:
+  struct Layout;
+  struct Copy;
+
+  [[nodiscard]] Layout layout_for(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format) const;
+  [[nodiscard]] const Copy* existing_copy(const Layout& layout) const;
+  const Copy& copy_in(const Layout& layout, Core& core);
+
+  const std::byte* data_;
+  DType dtype_;
+  std::int64_t size_;
+  std::mutex packing_;
+  std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.
+  std::atomic<const Copy*> newest_ = nullptr;
 };
 
 }  // namespace tilery::detail

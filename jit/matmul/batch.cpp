@@ -1,0 +1,107 @@
+#include "jit/matmul/batch.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tilery::detail {
+namespace {
+
+using Index = std::array<std::int64_t, max_step_rank>;
+
+std::int64_t byte_stride(const TensorRef* tensor, int dim) {
+  return tensor == nullptr ? 0 : tensor->strides[dim] * size_of(tensor->dtype);
+}
+
+Matrix first_matrix(const TensorRef* tensor, DType dtype_if_absent = f32) {
+  if (tensor == nullptr) return {.dtype = dtype_if_absent};
+  // The stride of a dim of extent 1 means nothing, and that of adjacent elements opens the most ways.
+  const auto stride = [tensor](int dim) { return tensor->extents[dim] > 1 ? tensor->strides[dim] : 1; };
+  const int element = size_of(tensor->dtype);
+  return {tensor->data, tensor->dtype, stride(tensor->rank - 2) * element, stride(tensor->rank - 1) * element};
+}
+
+void unravel(std::int64_t flat, const TensorRef& shape, int dims, Index& index) {
+  for (int dim = dims - 1; dim > 0; --dim) {
+    index[dim] = flat % shape.extents[dim];
+    flat /= shape.extents[dim];
+  }
+  index[0] = flat;
+}
+
+}  // namespace
+
+Batch::Batch(const MatmulCall& call)
+    : call_(call),
+      first_{.m = call.a->extents[call.a->rank - 2],
+             .k = call.a->extents[call.a->rank - 1],
+             .n = call.b->extents[call.b->rank - 1],
+             .a = first_matrix(call.a),
+             .b = first_matrix(call.b),
+             .offsets = first_matrix(call.b_offset),
+             .scales = first_matrix(call.b_scale),
+             .addend = first_matrix(call.addend),
+             .out = first_matrix(call.out, is_float(call.a->dtype) ? f32 : i32),
+             .alpha = call.alpha},
+      dims_(call.a->rank - 2) {
+  while (dims_ > 0 && can_fold(dims_ - 1)) fold(--dims_);
+  for (int dim = 0; dim < dims_; ++dim) size_ *= call.a->extents[dim];
+}
+
+bool Batch::can_fold(int dim) const {
+  if (call_.a->extents[dim] == 1) return true;
+  const auto shared = [dim](const TensorRef* tensor) { return byte_stride(tensor, dim) == 0; };
+  const auto continues = [&](const TensorRef* tensor, const Matrix& matrix) {
+    return first_.m == 1 || byte_stride(tensor, dim) == first_.m * matrix.row_stride;
+  };
+  return shared(call_.b) && shared(call_.b_offset) && shared(call_.b_scale) && continues(call_.a, first_.a) &&
+         continues(call_.addend, first_.addend) && continues(call_.out, first_.out);
+}
+
+void Batch::fold(int dim) {
+  if (call_.a->extents[dim] == 1) return;
+  if (first_.m == 1) {
+    first_.a.row_stride = byte_stride(call_.a, dim);
+    first_.addend.row_stride = byte_stride(call_.addend, dim);
+    first_.out.row_stride = byte_stride(call_.out, dim);
+  }
+  first_.m *= call_.a->extents[dim];
+}
+
+MatrixProduct Batch::operator[](std::int64_t index) const {
+  MatrixProduct product = first_;
+  if (index == 0) return product;
+  Index position;
+  unravel(index, *call_.a, dims_, position);
+  const auto advance = [&](Matrix& matrix, const TensorRef* tensor) {
+    if (tensor == nullptr) return;
+    std::int64_t offset = 0;
+    for (int dim = 0; dim < dims_; ++dim) offset += position[dim] * tensor->strides[dim];
+    matrix.data += offset * size_of(matrix.dtype);
+  };
+  advance(product.a, call_.a);
+  advance(product.b, call_.b);
+  advance(product.offsets, call_.b_offset);
+  advance(product.scales, call_.b_scale);
+  advance(product.addend, call_.addend);
+  advance(product.out, call_.out);
+  return product;
+}
+
+void Batch::run_epilogue(std::int64_t index, std::int64_t row, std::int64_t column, const MatrixProduct& tile) const {
+  const int row_dim = call_.a->rank - 2;
+  Index position;
+  for (std::int64_t done = 0; done < tile.m;) {
+    unravel(index * first_.m + row + done, *call_.a, row_dim + 1, position);
+    const std::int64_t rows = std::min(tile.m - done, call_.a->extents[row_dim] - position[row_dim]);
+    (*call_.epilogue)({.batch = position.data(),
+                       .row = position[row_dim],
+                       .rows = rows,
+                       .column = column,
+                       .columns = tile.n,
+                       .sums = tile.out.at(done, 0),
+                       .row_stride = tile.out.row_stride / word_bytes});
+    done += rows;
+  }
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,110 @@
+#include "jit/matmul/blocking.hpp"
+
+#include <algorithm>
+
+#include "jit/caches.hpp"
+#include "jit/matmul/micro_kernel.hpp"
+#include "jit/portable/matmul_dots.hpp"
+
+namespace tilery::detail {
+namespace {
+
+/// The size of the fewest equal pieces, each a multiple of `unit`, that cover `extent` and stay near `limit`.
+std::int64_t even_piece(std::int64_t extent, std::int64_t limit, std::int64_t unit) {
+  if (extent <= limit) return extent;
+  return padded(pieces(extent, pieces(extent, limit)), unit);
+}
+
+Method choose_method(const MatrixProduct& product, bool packed) {
+  // A dot product ends with a sum across lanes, and with a slow copy if its last vector is partial.
+  const bool long_enough = product.k >= 128 || (product.k >= 32 && product.k % 16 == 0);
+  if (!long_enough) return Method::panels;
+  const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
+  if (product.n <= 4 && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {
+    return Method::transposed_dots;
+  }
+  const std::int64_t few_rows = product.k >= 256 ? max_dot_rows : max_dot_rows / 2;
+  return !packed && product.m <= few_rows && product.b.has_adjacent_rows() ? Method::dots : Method::panels;
+}
+
+std::int64_t choose_chunk(const MatrixProduct& product, std::int64_t matrices) {
+  constexpr std::int64_t most_chunks = 32;
+  constexpr std::int64_t least_k = 2048;
+  const bool small_result = product.m <= 64 && product.n <= 128 && matrices <= 2;
+  if (!small_result || product.k < 2 * least_k) return product.k;
+  return even_piece(product.k, std::max(least_k, pieces(product.k, most_chunks)), 256);
+}
+
+struct Limits {
+  std::int64_t rows, steps, columns, group_bytes;
+};
+
+Limits cache_limits(const MatrixProduct& product, bool packed) {
+  const CacheSizes& caches = cache_sizes();
+  if (product.m <= strip_rows) {
+    // One strip reads `b` just once. In place, its rows are separate streams, of which the CPU follows only a few.
+    if (packed) return {strip_rows, 1024, 512, 256 << 10};
+    if (product.b.has_adjacent_columns() && product.n > 256) return {strip_rows, 8, 4096, 128 << 10};
+  }
+  return {.rows = 144, .steps = 256, .columns = 512, .group_bytes = caches.l1 / 2};
+}
+
+}  // namespace
+
+Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed, const MatmulType& type,
+                         PanelFormat format) {
+  Blocking blocking{.method = choose_method(product, packed), .chunk_k = choose_chunk(product, matrices)};
+  if (blocking.method != Method::panels) {
+    constexpr std::int64_t dots_per_tile = 1024;
+    blocking.tile_m = std::min(product.m, dots_per_tile);
+    blocking.tile_n = std::min(product.n, dots_per_tile);
+    return blocking;
+  }
+
+  Limits limits = cache_limits(product, packed);
+  // The user's blocks are bounded, so that scratch stays within a few MiB.
+  if (type.block_m > 0) limits.rows = std::min<std::int64_t>(type.block_m, 512);
+  if (type.block_k > 0) limits.steps = std::min<std::int64_t>(pieces(type.block_k, format.group), 1024);
+  if (type.block_n > 0) limits.columns = type.block_n;
+  if (type.block_m > 0 || type.block_n > 0) limits.columns = std::min<std::int64_t>(limits.columns, 1024);
+
+  blocking.tile_m = even_piece(product.m, limits.rows, type.block_m > 0 ? 1 : strip_rows);
+  blocking.tile_n = even_piece(product.n, limits.columns, format.columns);
+  blocking.block_k = even_piece(blocking.chunk_k, limits.steps * format.group, 4 * format.group);
+  const std::int64_t panel_bytes =
+      std::max(pieces(blocking.block_k, format.group), std::int64_t{1}) * format.columns * word_bytes;
+  const std::int64_t group_panels = std::max(limits.group_bytes / panel_bytes, std::int64_t{1});
+  blocking.group_n = std::min(group_panels, pieces(blocking.tile_n, format.columns)) * format.columns;
+  return blocking;
+}
+
+bool worth_sharing(const MatrixProduct& product, std::int64_t matrices) {
+  // Short extents cost about as much as 8 or 16 would. The bound is some 3 µs of work.
+  const auto at_least = [](std::int64_t extent, std::int64_t least) {
+    return static_cast<double>(std::max(extent, least));
+  };
+  return at_least(matrices, 1) * at_least(product.m, 4) * at_least(product.k, 8) * at_least(product.n, 8) >= 160e3;
+}
+
+void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::int64_t matrices, int cores,
+                         PanelFormat format) {
+  const std::int64_t copies = matrices * std::max(pieces(product.k, blocking.chunk_k), std::int64_t{1});
+  std::int64_t down = pieces(product.m, blocking.tile_m);
+  std::int64_t across = pieces(product.n, blocking.tile_n);
+  // Rows that dots hold in registers stay together, since their count sets the order of the additions.
+  const std::int64_t most_down = blocking.method == Method::dots ? down : pieces(product.m, 2 * strip_rows);
+  const std::int64_t most_across =
+      blocking.method == Method::transposed_dots ? across : pieces(product.n, format.columns);
+  const auto balanced = [&](std::int64_t tasks) { return tasks % cores == 0 || tasks >= std::int64_t{16} * cores; };
+  while (!balanced(copies * down * across) && (down < most_down || across < most_across)) {
+    // Cutting rows makes each tile read all of its columns of `b` again, which costs more than reading `a` again.
+    const bool cut_rows = across >= most_across || (down < most_down && 2 * blocking.tile_m > blocking.tile_n);
+    if (cut_rows) {
+      blocking.tile_m = padded(pieces(product.m, ++down), strip_rows);
+    } else {
+      blocking.tile_n = padded(pieces(product.n, ++across), format.columns);
+    }
+  }
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,36 @@
+// Decides how a product is computed and cut up. Only the tiles depend on the core count, and they change no sum.
+#pragma once
+
+#include <cstdint>
+
+#include "jit/matmul/matmul.hpp"
+#include "jit/matmul/matrix.hpp"
+
+namespace tilery::detail {
+
+enum class Method {
+  panels,
+  dots,             ///< Few rows of `a`, against columns of `b` that are contiguous.
+  transposed_dots,  ///< Few columns of `b`, against rows of `a` that are contiguous.
+};
+
+struct Blocking {
+  Method method = Method::panels;
+  std::int64_t tile_m = 0, tile_n = 0;  ///< A task's part of the result.
+  std::int64_t block_k = 0;             ///< The part of k that is summed in registers.
+  std::int64_t group_n = 0;             ///< The columns that stay in cache while all rows of a tile pass by.
+  std::int64_t chunk_k = 0;             ///< A task's part of k. Less than k only for a small result.
+};
+
+/// `product` is the first of `matrices`, and `packed` tells whether its `b` is a packed constant.
+[[nodiscard]] Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed,
+                                       const MatmulType& type, PanelFormat format);
+
+/// Whether there is enough work to pay for the other cores.
+[[nodiscard]] bool worth_sharing(const MatrixProduct& product, std::int64_t matrices);
+
+/// Shrinks the tiles until `cores` get even shares.
+void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::int64_t matrices, int cores,
+                         PanelFormat format);
+
+}  // namespace tilery::detail

@@ -1,0 +1,134 @@
+#include "jit/matmul/constant.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "dsl/error.hpp"
+#include "jit/matmul/pack.hpp"
+
+namespace tilery::detail {
+namespace {
+
+struct Free {
+  void operator()(std::byte* memory) const { std::free(memory); }
+};
+using Memory = std::unique_ptr<std::byte, Free>;
+
+// Huge pages fault in faster, and let the CPU's prefetchers run on past each 4 KiB of a stream of weights.
+Memory allocate_packed(std::int64_t bytes) {
+  constexpr std::int64_t huge_page = 2 << 20;
+  const std::int64_t alignment = bytes >= huge_page ? huge_page : cache_line;
+  Memory memory(static_cast<std::byte*>(std::aligned_alloc(alignment, padded(bytes, alignment))));
+  if (!memory) throw Error("matmul: out of memory for {} bytes of packed weights", bytes);
+#ifdef MADV_HUGEPAGE
+  if (bytes >= huge_page) madvise(memory.get(), bytes - bytes % huge_page, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+}  // namespace
+
+/// The whole constant as a matrix of `k` by `n`. Both are 0 if the strides allow no such reading.
+struct ConstantMemory::Layout {
+  std::int64_t k = 0, n = 0;
+  bool transposed = false;
+  PanelFormat format{};
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct ConstantMemory::Copy {
+  Layout layout;
+  Memory memory;
+  Panels panels;
+  std::int64_t bytes = 0;
+  std::unique_ptr<Copy> older;
+};
+
+ConstantMemory::ConstantMemory(const std::byte* data, DType dtype, std::int64_t size)
+    : data_(data), dtype_(dtype), size_(size) {}
+
+ConstantMemory::~ConstantMemory() = default;
+
+Panels ConstantMemory::find(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, Core& core) {
+  if (b.dtype != dtype_ || k <= 1 || n <= 1) return {};
+  const std::int64_t element = size_of(dtype_);
+  const Layout layout = layout_for(b.row_stride / element, b.column_stride / element, format);
+  const std::int64_t offset = (b.data - data_) / element;
+  if (layout.k == 0 || offset < 0) return {};
+
+  const std::int64_t row = layout.transposed ? offset % layout.k : offset / layout.n;
+  const std::int64_t column = layout.transposed ? offset / layout.k : offset % layout.n;
+  if (row + k > layout.k || column + n > layout.n) return {};
+  if (row % format.group != 0 || column % format.columns != 0) return {};
+  // The zero that pads `a` would not cancel a NaN in the row after the window.
+  if (is_float(dtype_) && k % format.group != 0 && row + k != layout.k) return {};
+
+  Panels panels = copy_in(layout, core).panels;
+  panels.data += column / format.columns * panels.panel_stride + row * format.columns * element;
+  return panels;
+}
+
+void ConstantMemory::pack(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format, Core& core) {
+  const Layout layout = layout_for(k_stride, n_stride, format);
+  if (layout.k != 0) copy_in(layout, core);
+}
+
+std::int64_t ConstantMemory::packed_bytes() const {
+  std::int64_t bytes = 0;
+  for (const Copy* copy = newest_.load(); copy != nullptr; copy = copy->older.get()) bytes += copy->bytes;
+  return bytes;
+}
+
+ConstantMemory::Layout ConstantMemory::layout_for(std::int64_t k_stride, std::int64_t n_stride,
+                                                  PanelFormat format) const {
+  const std::int64_t length = std::max(k_stride, n_stride);
+  if (std::min(k_stride, n_stride) != 1 || length == 1 || size_ / length <= 1) return {};
+  if (n_stride == 1) return {.k = size_ / length, .n = length, .transposed = false, .format = format};
+  return {.k = length, .n = size_ / length, .transposed = true, .format = format};
+}
+
+const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) const {
+  const Copy* copy = newest_.load(std::memory_order_acquire);
+  while (copy != nullptr && copy->layout != layout) copy = copy->older.get();
+  return copy;
+}
+
+const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& core) {
+  if (const Copy* copy = existing_copy(layout)) return *copy;
+  const std::lock_guard lock(packing_);
+  if (const Copy* copy = existing_copy(layout)) return *copy;
+
+  const PanelFormat format = layout.format;
+  const std::int64_t element = size_of(dtype_);
+  auto* const first = const_cast<std::byte*>(data_);
+  const Matrix whole = layout.transposed ? Matrix{first, dtype_, element, layout.k * element}
+                                         : Matrix{first, dtype_, layout.n * element, element};
+  auto copy = std::make_unique<Copy>();
+  copy->layout = layout;
+  copy->panels = packed_panels(nullptr, dtype_, layout.k, format);
+  copy->bytes = copy->panels.panel_stride * pieces(layout.n, format.columns);
+  copy->memory = allocate_packed(copy->bytes);
+  copy->panels.data = copy->memory.get();
+
+  constexpr std::int64_t task_k = 256;
+  constexpr std::int64_t task_n = 512;
+  const std::int64_t tasks_along_k = pieces(layout.k, task_k);
+  core.for_each(tasks_along_k * pieces(layout.n, task_n), [&](Core& /*worker*/, std::int64_t task) {
+    const std::int64_t row = task % tasks_along_k * task_k;
+    const std::int64_t column = task / tasks_along_k * task_n;
+    const std::int64_t panel_stride = copy->panels.panel_stride;
+    pack_panels(whole.from(row, column), std::min(task_k, layout.k - row), std::min(task_n, layout.n - column), format,
+                copy->memory.get() + column / format.columns * panel_stride + row * format.columns * element,
+                panel_stride);
+  });
+
+  copy->older = std::move(copies_);
+  copies_ = std::move(copy);
+  newest_.store(copies_.get(), std::memory_order_release);
+  return *copies_;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,200 @@
+#include "jit/matmul/engine.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "dsl/error.hpp"
+#include "jit/matmul/batch.hpp"
+#include "jit/matmul/blocking.hpp"
+#include "jit/matmul/tile.hpp"
+#include "jit/portable/matmul_convert.hpp"
+#include "jit/portable/matmul_dots.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using Range = MatrixProduct::Range;
+
+Range piece(std::int64_t index, std::int64_t size, std::int64_t extent) {
+  return {index * size, std::min(size, extent - index * size)};
+}
+
+/// The same sums, with the roles of the operands exchanged. It has no offsets or scales.
+MatrixProduct transposed(const MatrixProduct& product) {
+  return {.m = product.n,
+          .k = product.k,
+          .n = product.m,
+          .a = product.b.transposed(),
+          .b = product.a.transposed(),
+          .offsets = {},
+          .scales = {},
+          .addend = product.addend.transposed(),
+          .out = product.out.transposed(),
+          .alpha = product.alpha};
+}
+
+template <class Sum>
+void add_to(const Matrix& total, const Matrix& part, std::int64_t rows, std::int64_t columns) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t column = 0; column < columns; ++column)
+      total.element<Sum>(row, column) += part.element<Sum>(row, column);
+  }
+}
+
+/// One call of a matmul step. Its tasks are numbered by matrix, chunk of k, column of tiles and row of tiles.
+class Run {
+ public:
+  Run(const MatmulCall& call, const MatmulType& type, MicroKernels& kernels, Core& core)
+      : call_(call), kernels_(kernels), format_(kernels.format()), batch_(call), first_(batch_.first()) {
+    if (first_.m == 0 || first_.n == 0 || batch_.size() == 0) return;
+    first_packed_ = find_packed(first_, core);
+    blocking_ = choose_blocking(first_, batch_.size(), first_packed_.data != nullptr, type, format_);
+    if (worth_sharing(first_, batch_.size())) cores_ = core.available();
+    if (cores_ > 1) share_between_cores(blocking_, first_, batch_.size(), cores_, format_);
+    down_ = pieces(first_.m, blocking_.tile_m);
+    across_ = pieces(first_.n, blocking_.tile_n);
+    chunks_ = std::max(pieces(first_.k, blocking_.chunk_k), std::int64_t{1});
+    work_bytes_ = blocking_.method == Method::panels ? panel_scratch_bytes(blocking_, format_) : dot_scratch_bytes;
+    if (chunks_ > 1) partials_ = core.scratch(Scratch::shared, batch_.size() * chunks_ * partial_bytes());
+  }
+
+  void run(Core& core) const {
+    const std::int64_t tasks = batch_.size() * chunks_ * across_ * down_;
+    if (cores_ == 1) {
+      run_tasks({0, tasks}, core);
+    } else {
+      const std::int64_t per_claim = pieces(tasks, std::int64_t{64} * cores_);
+      core.for_each(pieces(tasks, per_claim),
+                    [&](Core& worker, std::int64_t claim) { run_tasks(piece(claim, per_claim, tasks), worker); });
+    }
+    for (std::int64_t index = 0; chunks_ > 1 && index < batch_.size(); ++index) combine_chunks(index);
+  }
+
+ private:
+  Panels find_packed(const MatrixProduct& product, Core& core) const {
+    if (call_.constant == nullptr) return {};
+    return call_.constant->find(product.b, product.k, product.n, format_, core);
+  }
+
+  [[nodiscard]] std::int64_t partial_bytes() const { return padded(first_.m * first_.n * word_bytes, cache_line); }
+  [[nodiscard]] Matrix partial(std::int64_t index, std::int64_t chunk) const {
+    return {partials_ + (index * chunks_ + chunk) * partial_bytes(), first_.out.dtype, first_.n * word_bytes,
+            word_bytes};
+  }
+
+  void run_tasks(Range tasks, Core& core) const {
+    if (tasks.count == 0) return;
+    const std::int64_t sums_bytes =
+        call_.epilogue == nullptr ? 0 : blocking_.tile_m * word_row_stride(blocking_.tile_n);
+    std::byte* scratch = core.scratch(Scratch::task, work_bytes_ + sums_bytes);
+    const std::int64_t tiles = across_ * down_;
+    for (std::int64_t task = tasks.first; task < tasks.first + tasks.count; ++task) {
+      if (tiles * chunks_ == 1) {
+        run_tile(task, 0, 0, 0, core, scratch);
+      } else {
+        run_tile(task / tiles / chunks_, task / tiles % chunks_, task % tiles % down_, task % tiles / down_, core,
+                 scratch);
+      }
+    }
+  }
+
+  void run_tile(std::int64_t index, std::int64_t chunk, std::int64_t down, std::int64_t across, Core& core,
+                std::byte* scratch) const {
+    const Range rows = piece(down, blocking_.tile_m, first_.m);
+    const Range depth = piece(chunk, blocking_.chunk_k, first_.k);
+    const Range columns = piece(across, blocking_.tile_n, first_.n);
+    const MatrixProduct product = batch_[index];
+    MatrixProduct tile = product.part(rows, depth, columns);
+    if (chunks_ > 1) {
+      tile.out = partial(index, chunk).from(rows.first, columns.first);
+      if (chunk > 0) tile.addend = {};
+    } else if (call_.epilogue != nullptr) {
+      tile.out = {scratch + work_bytes_, tile.out.dtype, word_row_stride(blocking_.tile_n), word_bytes};
+    }
+
+    if (blocking_.method == Method::panels) {
+      Panels packed = index == 0 ? first_packed_ : find_packed(product, core);
+      if (packed.data != nullptr) {
+        packed.data += pieces(columns.first, format_.columns) * packed.panel_stride +
+                       pieces(depth.first, format_.group) * packed.step_stride;
+      }
+      multiply_by_panels(tile, packed, blocking_, kernels_, scratch);
+    } else {
+      multiply_by_dots(blocking_.method == Method::dots ? tile : transposed(tile), scratch);
+    }
+    if (chunks_ == 1 && call_.epilogue != nullptr) batch_.run_epilogue(index, rows.first, columns.first, tile);
+  }
+
+  void combine_chunks(std::int64_t index) const {
+    MatrixProduct product = batch_[index];
+    const Matrix total = partial(index, 0);
+    const auto add = total.dtype == f32 ? add_to<float> : add_to<std::uint32_t>;
+    for (std::int64_t chunk = 1; chunk < chunks_; ++chunk) add(total, partial(index, chunk), product.m, product.n);
+    if (call_.epilogue != nullptr) {
+      product.out = total;
+      return batch_.run_epilogue(index, 0, 0, product);
+    }
+    for (std::int64_t row = 0; row < product.m; ++row)
+      std::memcpy(product.out.at(row, 0), total.at(row, 0), total.row_stride);
+  }
+
+  const MatmulCall& call_;
+  MicroKernels& kernels_;
+  const PanelFormat format_;
+  const Batch batch_;
+  const MatrixProduct& first_;
+  Panels first_packed_;
+  Blocking blocking_;
+  int cores_ = 1;
+  std::int64_t down_ = 0, across_ = 0, chunks_ = 0;
+  std::int64_t work_bytes_ = 0;
+  std::byte* partials_ = nullptr;
+};
+
+class Engine final : public MatmulKernel {
+ public:
+  Engine(const MatmulType& type, MicroKernels& kernels) : type_(type), kernels_(kernels) {}
+
+  void run(const MatmulCall& call, Core& core) const override { Run(call, type_, kernels_, core).run(core); }
+
+  [[nodiscard]] std::string describe() const override {
+    constexpr std::array instructions = {"f32", "bf16 pairs", "i16 pairs", "VNNI", "VNNI"};
+    constexpr std::int64_t large = std::int64_t{720} << 16;  // Whole blocks divide it.
+    MatrixProduct product;
+    product.m = product.k = product.n = large;
+    const Blocking blocking = choose_blocking(product, 1, true, type_, kernels_.format());
+    return message("{} {}, registers {}x{}, cache blocks up to m={} k={} n={}", kernels_.traits().name,
+                   instructions[static_cast<int>(kernels_.traits().multiply)], strip_rows, kernels_.format().columns,
+                   blocking.tile_m, blocking.block_k, blocking.tile_n);
+  }
+
+  [[nodiscard]] std::vector<MachineCode> machine_code() const override {
+    const MicroKernels::Traits& traits = kernels_.traits();
+    const Widen widen = widening_of_b(type_.a, type_.b, traits.multiply);
+    const std::array<MicroShape, 3> shapes = {
+        {{.rows = strip_rows, .vectors = traits.panel_vectors},
+         {.widen = widen, .keeps = true, .rows = strip_rows, .vectors = traits.panel_vectors},
+         {.widen = widen, .rows = 1, .vectors = traits.wide_panels[0] * traits.panel_vectors}}};
+    std::vector<MachineCode> all;
+    for (const MicroShape& shape : shapes) {
+      for (MachineCode& code : kernels_.machine_code(shape)) all.push_back(std::move(code));
+    }
+    return all;
+  }
+
+  void pack(ConstantMemory& constant, std::int64_t k_stride, std::int64_t n_stride, Core& core) const override {
+    constant.pack(k_stride, n_stride, kernels_.format(), core);
+  }
+
+ private:
+  MatmulType type_;
+  MicroKernels& kernels_;
+};
+
+}  // namespace
+
+std::shared_ptr<const MatmulKernel> make_matmul_engine(const MatmulType& type, MicroKernels& kernels) {
+  return std::make_shared<Engine>(type, kernels);
+}
+
+}  // namespace tilery::detail

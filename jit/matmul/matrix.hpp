@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "dsl/dtype.hpp"
+
+namespace tilery::detail {
+
+inline constexpr std::int64_t cache_line = 64;
+
+/// Micro-kernels work on 32-bit words: one sum, or the one, two or four elements that a step along k consumes.
+inline constexpr std::int64_t word_bytes = 4;
+
+/// How many pieces of `size` cover `count`.
+constexpr std::int64_t pieces(std::int64_t count, std::int64_t size) {
+  return count > size ? (count - 1) / size + 1 : std::int64_t{count > 0};  // Small products skip the division.
+}
+
+/// `count`, rounded up to a multiple of `size`.
+constexpr std::int64_t padded(std::int64_t count, std::int64_t size) { return pieces(count, size) * size; }
+
+/// Strided memory of two dims. An operand that is absent has no `data`, and strides of 0.
+struct Matrix {
+  std::byte* data = nullptr;
+  DType dtype = f32;
+  std::int64_t row_stride = 0;  ///< In bytes.
+  std::int64_t column_stride = 0;
+
+  [[nodiscard]] std::byte* at(std::int64_t row, std::int64_t column) const {
+    return data + (row * row_stride + column * column_stride);
+  }
+  template <class T>
+  [[nodiscard]] T& element(std::int64_t row, std::int64_t column) const {
+    return *reinterpret_cast<T*>(at(row, column));
+  }
+  [[nodiscard]] Matrix from(std::int64_t row, std::int64_t column) const {
+    return {at(row, column), dtype, row_stride, column_stride};
+  }
+  [[nodiscard]] Matrix transposed() const { return {data, dtype, column_stride, row_stride}; }
+  [[nodiscard]] bool has_adjacent_columns() const { return column_stride == size_of(dtype); }
+  [[nodiscard]] bool has_adjacent_rows() const { return row_stride == size_of(dtype); }
+};
+
+/// How `b` is packed: as `[panel][step][column][group]`, with zeros up to a whole panel and a whole step.
+struct PanelFormat {
+  std::int64_t columns;
+  std::int64_t group;  ///< The adjacent elements along k that one step consumes: 1, 2 or 4.
+
+  bool operator==(const PanelFormat&) const = default;
+};
+
+/// Columns of `b` as a micro-kernel reads them: packed, or in place where a step is one row with adjacent columns.
+struct Panels {
+  const std::byte* data = nullptr;
+  std::int64_t step_stride = 0;  ///< In bytes.
+  std::int64_t panel_stride = 0;
+};
+
+/// `out = alpha * a @ ((b + offsets) * scales) + addend`, for single matrices.
+struct MatrixProduct {
+  std::int64_t m = 0, k = 0, n = 0;
+  Matrix a, b, offsets, scales, addend, out;
+  float alpha = 1;
+
+  struct Range {
+    std::int64_t first, count;
+  };
+
+  [[nodiscard]] MatrixProduct part(Range rows, Range depth, Range columns) const {
+    return {.m = rows.count,
+            .k = depth.count,
+            .n = columns.count,
+            .a = a.from(rows.first, depth.first),
+            .b = b.from(depth.first, columns.first),
+            .offsets = offsets.from(0, columns.first),
+            .scales = scales.from(0, columns.first),
+            .addend = addend.from(rows.first, columns.first),
+            .out = out.from(rows.first, columns.first),
+            .alpha = alpha};
+  }
+};
+
+}  // namespace tilery::detail

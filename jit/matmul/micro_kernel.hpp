@@ -1,0 +1,133 @@
+// The contract between the blocking, which all back ends share, and each back end's innermost loops.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "jit/backend.hpp"
+#include "jit/matmul/matrix.hpp"
+
+namespace tilery::detail {
+
+/// What a step does with a word of `a` and a word of `b`.
+enum class Multiply : std::uint8_t {
+  floats,
+  bf16_pairs,
+  i16_pairs,
+  u8_quads,  ///< Unsigned bytes of `a` by signed bytes of `b`. A row's sums start as the word before that row of `a`.
+  i8_quads,  ///< Likewise, with signed bytes of `a` and unsigned bytes of `b`.
+};
+
+constexpr bool has_float_sums(Multiply multiply) { return multiply <= Multiply::bf16_pairs; }
+constexpr bool has_quads(Multiply multiply) { return multiply >= Multiply::u8_quads; }
+constexpr int elements_per_word(Multiply multiply) {
+  if (multiply == Multiply::floats) return 1;
+  return has_quads(multiply) ? 4 : 2;
+}
+
+/// How stored elements become words.
+enum class Widen : std::uint8_t { none, f16, bf16, i8, u8, i8_pairs, u8_pairs, flip_signs };
+
+/// The stored bytes that make one word.
+constexpr int stored_bytes(Widen widen) {
+  if (widen == Widen::none || widen == Widen::flip_signs) return 4;
+  return widen == Widen::i8 || widen == Widen::u8 ? 1 : 2;
+}
+
+constexpr Widen widening(DType dtype, Multiply multiply) {
+  if (multiply == Multiply::i16_pairs) return dtype == i8 ? Widen::i8_pairs : Widen::u8_pairs;
+  if (multiply != Multiply::floats) return Widen::none;
+  switch (dtype) {
+    case f16: return Widen::f16;
+    case bf16: return Widen::bf16;
+    case i8: return Widen::i8;
+    case u8: return Widen::u8;
+    default: return Widen::none;
+  }
+}
+
+/// The most rows of a register block. With 2 vectors of 16 registers, or 4 of 32, it leaves room for the operands.
+inline constexpr int strip_rows = 6;
+
+/// What a micro-kernel is specialised for.
+struct MicroShape {
+  Widen widen = Widen::none;
+  bool adds_offsets = false;
+  bool keeps = false;   ///< It also stores the words of `b` as packed panels, for the strips that follow.
+  bool masked = false;  ///< The last vector of each row of sums is partial. `b` is still read in whole vectors.
+  int rows = 0;
+  int vectors = 0;  ///< Part of a panel, a panel, or `MicroKernels::wide_panels` of them.
+
+  static constexpr std::size_t count = std::size_t{8} * 2 * 2 * 2 * strip_rows * 8;
+  [[nodiscard]] constexpr std::size_t index() const {
+    const int variant = static_cast<int>(widen) * 8 + (adds_offsets ? 4 : 0) + (keeps ? 2 : 0) + (masked ? 1 : 0);
+    return (variant * strip_rows + rows - 1) * 8 + vectors - 1;
+  }
+};
+
+/// One call: `out = alpha * scales * (a @ (b + offsets)) + addend` for register blocks that lie side by side.
+/// Each sum adds its steps in order, whatever the shape, so that results do not depend on how the work was cut.
+struct MicroCall {
+  const std::byte* a;  ///< Rows of adjacent words. All strides are in bytes.
+  std::int64_t a_stride;
+  Panels b;
+  std::int64_t steps;
+  std::int64_t blocks;      ///< At least 1.
+  std::int64_t last_lanes;  ///< The lanes of a partial vector, or 0.
+  std::byte* kept;
+  const float* offsets;  ///< One for each column and readable in whole vectors, or null.
+  const float* scales;   ///< Likewise.
+  float alpha;
+  const std::byte* addend;  ///< Or null.
+  std::int64_t addend_stride;
+  std::byte* out;
+  std::int64_t out_stride;
+  Panels prefetch;  ///< Walked like `b`, but by one stride for each `steps_per_prefetch`. It need not be readable.
+};
+
+using MicroKernel = void (*)(const MicroCall*);
+
+/// A back end's micro-kernels for one `Multiply`. Each is made at its first use, and lives as long as the process.
+class MicroKernels {
+ public:
+  struct Traits {
+    std::string_view name;
+    Multiply multiply;
+    int lanes;
+    int panel_vectors;
+    int steps_per_prefetch;
+    /// The panels of a register block, by its rows. Few rows need more columns to hide the latency of their sums.
+    std::array<int, strip_rows> wide_panels;
+  };
+
+  explicit MicroKernels(const Traits& traits) : traits_(traits) {}
+  virtual ~MicroKernels() = default;
+
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  [[nodiscard]] PanelFormat format() const {
+    return {std::int64_t{traits_.lanes} * traits_.panel_vectors, elements_per_word(traits_.multiply)};
+  }
+
+  [[nodiscard]] MicroKernel get(const MicroShape& shape) {
+    std::atomic<MicroKernel>& slot = kernels_[shape.index()];
+    MicroKernel kernel = slot.load(std::memory_order_acquire);
+    if (kernel == nullptr) slot.store(kernel = make(shape), std::memory_order_release);
+    return kernel;
+  }
+
+  /// Nothing, for kernels that were compiled ahead of time.
+  [[nodiscard]] virtual std::vector<MachineCode> machine_code(const MicroShape& /*shape*/) { return {}; }
+
+ private:
+  /// Several threads may ask at once, also for the same shape.
+  [[nodiscard]] virtual MicroKernel make(const MicroShape& shape) = 0;
+
+  Traits traits_;
+  std::array<std::atomic<MicroKernel>, MicroShape::count> kernels_{};
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "jit/matmul/matrix.hpp"
+
+namespace tilery::detail {
+
+/// Panels of `k` rows of `dtype` that lie one after the other.
+[[nodiscard]] inline Panels packed_panels(const std::byte* data, DType dtype, std::int64_t k, PanelFormat format) {
+  const std::int64_t row_bytes = format.columns * size_of(dtype);
+  return {data, row_bytes * format.group, row_bytes * padded(k, format.group)};
+}
+
+/// Copies `k` by `n` of `b`, which has any strides, into panels of its own dtype.
+void pack_panels(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, std::byte* panels,
+                 std::int64_t panel_stride);
+
+}  // namespace tilery::detail

@@ -1,0 +1,166 @@
+#include "jit/portable/matmul_dots.hpp"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "jit/portable/matmul_convert.hpp"
+#include "jit/portable/matmul_targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "jit/portable/matmul_dots.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+
+#include "jit/portable/matmul_words-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tilery::detail::HWY_NAMESPACE {
+namespace {
+
+constexpr int block_columns = 4;
+constexpr int block_rows = 2;
+constexpr std::int64_t block_words = 4096;  ///< Of all rows of `a` together, so that they stay in the L1 cache.
+constexpr std::int64_t prefetch_bytes = 2048;
+
+template <Widen widen>
+using SumTag = std::conditional_t<widen == Widen::i8_pairs || widen == Widen::u8_pairs, IntTag, FloatTag>;
+
+/// Writes the sum of the lanes of each of four vectors.
+template <class Tag>
+HWY_INLINE void sum_four(Tag tag, const hn::Vec<Tag> (&four)[block_columns], hn::TFromD<Tag>* totals) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < block_columns; ++i) hn::StoreU(four[i], tag, totals + i);
+#else
+  const auto front = hn::Add(hn::InterleaveLower(tag, four[0], four[2]), hn::InterleaveUpper(tag, four[0], four[2]));
+  const auto back = hn::Add(hn::InterleaveLower(tag, four[1], four[3]), hn::InterleaveUpper(tag, four[1], four[3]));
+  const auto blocks = hn::Add(hn::InterleaveLower(tag, front, back), hn::InterleaveUpper(tag, front, back));
+  alignas(cache_line) hn::TFromD<Tag> lanes[word_lanes];
+  hn::Store(blocks, tag, lanes);
+  const hn::Full128<hn::TFromD<Tag>> quad;
+  auto total = hn::Load(quad, lanes);
+  for (int lane = block_columns; lane < word_lanes; lane += block_columns)
+    total = hn::Add(total, hn::Load(quad, lanes + lane));
+  hn::StoreU(total, quad, totals);
+#endif
+}
+
+/// Four columns of `b`, with their offsets. The last column of all stands in for those beyond it.
+struct Columns {
+  const std::byte* data[block_columns];
+  float offsets[block_columns];
+  std::int64_t bytes;
+  std::int64_t ahead;  ///< From a column to the one to prefetch.
+};
+
+template <Widen widen, int rows, bool last>
+HWY_INLINE void add_step(const std::byte* a, std::int64_t a_stride, const Columns& b, std::int64_t position,
+                         hn::Vec<SumTag<widen>> (&sums)[rows][block_columns]) {
+#pragma GCC unroll 4
+  for (int column = 0; column < block_columns; ++column) {
+    const std::byte* source = b.data[column] + position;
+    Words words = last ? load_last_words<widen>(source, b.bytes - position) : load_words<widen>(source);
+    if constexpr (widen == Widen::i8 || widen == Widen::u8)
+      words = add_floats(words, hn::Set(FloatTag(), b.offsets[column]));
+#pragma GCC unroll 2
+    for (int row = 0; row < rows; ++row) {
+      sums[row][column] = multiply_add(load_words<Widen::none>(a + row * a_stride), words, sums[row][column]);
+    }
+  }
+}
+
+template <Widen widen, int rows>
+HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Columns& b,
+                          hn::TFromD<SumTag<widen>> (*totals)[block_columns]) {
+  constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
+  hn::Vec<SumTag<widen>> sums[rows][block_columns];
+#pragma GCC unroll 8
+  for (int i = 0; i < rows * block_columns; ++i) sums[i / block_columns][i % block_columns] = hn::Zero(SumTag<widen>());
+  std::int64_t position = 0;
+  for (; position + vector_bytes <= b.bytes; position += vector_bytes, a += word_lanes * word_bytes) {
+    add_step<widen, rows, false>(a, a_stride, b, position, sums);
+  }
+  if (position < b.bytes) add_step<widen, rows, true>(a, a_stride, b, position, sums);
+#pragma GCC unroll 2
+  for (int row = 0; row < rows; ++row) sum_four(SumTag<widen>(), sums[row], totals[row]);
+}
+
+template <class Sum>
+HWY_INLINE void store_totals(const MatrixProduct& product, const Sum (*totals)[block_columns], std::int64_t first) {
+  using Wrapping = std::conditional_t<std::is_integral_v<Sum>, std::uint32_t, float>;
+  for (std::int64_t column = first; column < HWY_MIN(first + block_columns, product.n); ++column) {
+    for (std::int64_t row = 0; row < product.m; ++row) {
+      auto sum = static_cast<Wrapping>(totals[row][column - first]);
+      if constexpr (!std::is_integral_v<Sum>) {
+        if (product.scales.data != nullptr) sum *= product.scales.element<float>(0, column);
+        sum *= product.alpha;
+      }
+      if (product.addend.data != nullptr) sum += product.addend.element<Wrapping>(row, column);
+      product.out.element<Wrapping>(row, column) = sum;
+    }
+  }
+}
+
+/// `a` holds words.
+template <Widen widen>
+void dot_all(const MatrixProduct product) {
+  const Matrix& a = product.a;
+  Columns b{.data = {}, .offsets = {}, .bytes = product.k * product.b.row_stride, .ahead = 0};
+  for (std::int64_t first = 0; first < product.n; first += block_columns) {
+#pragma GCC unroll 4
+    for (int i = 0; i < block_columns; ++i) {
+      const std::int64_t column = HWY_MIN(first + i, product.n - 1);
+      b.data[i] = product.b.at(0, column);
+      if (product.offsets.data != nullptr) b.offsets[i] = product.offsets.element<float>(0, column);
+    }
+    hn::TFromD<SumTag<widen>> totals[max_dot_rows][block_columns];
+    std::int64_t row = 0;
+    for (; row + block_rows <= product.m; row += block_rows) {
+      dot_block<widen, block_rows>(a.at(row, 0), a.row_stride, b, totals + row);
+    }
+    if (row < product.m) dot_block<widen, 1>(a.at(row, 0), a.row_stride, b, totals + row);
+    store_totals(product, totals, first);
+  }
+}
+
+auto dot_kernel(Widen widen) {
+  switch (widen) {
+    case Widen::f16: return dot_all<Widen::f16>;
+    case Widen::bf16: return dot_all<Widen::bf16>;
+    case Widen::i8: return dot_all<Widen::i8>;
+    case Widen::u8: return dot_all<Widen::u8>;
+    case Widen::i8_pairs: return dot_all<Widen::i8_pairs>;
+    case Widen::u8_pairs: return dot_all<Widen::u8_pairs>;
+    default: return dot_all<Widen::none>;
+  }
+}
+
+}  // namespace
+
+void multiply_by_dots(const MatrixProduct& product, std::byte* scratch) {
+  const Multiply multiply = product.out.dtype == f32 ? Multiply::floats : Multiply::i16_pairs;
+  const std::int64_t steps = block_words / std::min<std::int64_t>(padded(product.m, block_rows), 4);
+  const std::int64_t block_k = steps * elements_per_word(multiply);
+  for (std::int64_t first = 0; first < product.k; first += block_k) {
+    MatrixProduct block = product.part({0, product.m}, {first, std::min(block_k, product.k - first)}, {0, product.n});
+    const std::int64_t stride = word_row_stride(std::min(steps, block.k));
+    widen_rows(block.a, block.m, block.k, multiply, scratch, stride);
+    block.a = {scratch, block.out.dtype, stride, word_bytes};
+    if (first > 0) block.addend = block.out;
+    dot_kernel(widening(block.b.dtype, multiply))(block);
+  }
+}
+
+}  // namespace tilery::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tilery::detail {
+
+HWY_EXPORT(multiply_by_dots);
+
+void multiply_by_dots(const MatrixProduct& product, std::byte* scratch) {
+  HWY_DYNAMIC_DISPATCH(multiply_by_dots)(product, scratch);
+}
+
+}  // namespace tilery::detail
+#endif

@@ -1,0 +1,197 @@
+#include "jit/portable/matmul_kernels.hpp"
+
+#include <cstring>
+#include <type_traits>
+
+#include "jit/portable/matmul_targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "jit/portable/matmul_kernels.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+
+#include "jit/portable/matmul_words-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tilery::detail::HWY_NAMESPACE {
+namespace {
+
+// To the blocking, a panel is one vector of twice the lanes. So partial panels need no kernels of their own.
+constexpr std::int64_t panel_columns = 2 * word_lanes;
+constexpr std::array<int, strip_rows> wide_panels = {4, 2, 1, 1, 1, 1};
+constexpr int steps_per_prefetch = 2;
+
+template <Widen widen>
+HWY_INLINE Words load_b(const std::byte* step, int half, const float* offsets) {
+  const Words words = load_words<widen>(step + half * word_lanes * stored_bytes(widen));
+  if constexpr (widen == Widen::i8 || widen == Widen::u8) {
+    if (offsets != nullptr) return add_floats(words, hn::LoadU(FloatTag(), offsets + half * word_lanes));
+  }
+  return words;
+}
+
+/// Scales a register block that was spilled to `sums`, adds the addend and stores it.
+template <class Tag>
+HWY_NOINLINE void finish(const MicroCall call, const hn::Vec<Tag>* sums, int rows, int vectors, std::int64_t first) {
+  const std::int64_t columns = call.last_lanes != 0 ? call.last_lanes : vectors * word_lanes;
+  for (std::int64_t column = 0; column < columns; column += word_lanes, ++sums) {
+    const std::int64_t bytes = HWY_MIN(word_lanes, columns - column) * word_bytes;
+    const bool whole = bytes == word_lanes * word_bytes;
+    for (int row = 0; row < rows; ++row) {
+      auto sum = sums[row * vectors];
+      if constexpr (std::is_same_v<Tag, FloatTag>) {
+        if (call.scales != nullptr) sum = hn::Mul(sum, hn::LoadU(Tag(), call.scales + first + column));
+        sum = hn::Mul(sum, hn::Set(Tag(), call.alpha));
+      }
+      if (call.addend != nullptr) {
+        const std::byte* addend = call.addend + row * call.addend_stride + (first + column) * word_bytes;
+        const Words words = whole ? load_words<Widen::none>(addend) : load_last_words<Widen::none>(addend, bytes);
+        sum = hn::Add(sum, hn::BitCast(Tag(), words));
+      }
+      std::byte* out = call.out + row * call.out_stride + (first + column) * word_bytes;
+      alignas(cache_line) std::byte partial[word_lanes * word_bytes];
+      store_words(hn::BitCast(WordTag(), sum), whole ? out : partial);
+      if (!whole) std::memcpy(out, partial, bytes);
+    }
+  }
+}
+
+template <class Tag, Widen widen, int rows, int panels>
+void multiply_blocks(const MicroCall* call) {
+  constexpr int vectors = 2 * panels;
+  const std::int64_t a_stride = call->a_stride;
+  const Panels b_panels = call->b;
+  for (std::int64_t block = 0; block < call->blocks; ++block) {
+    const std::int64_t first = block * panels * panel_columns;
+    const float* offsets = call->offsets == nullptr ? nullptr : call->offsets + first;
+    const std::byte* b = b_panels.data + block * panels * b_panels.panel_stride;
+    auto prefetch = reinterpret_cast<std::uintptr_t>(call->prefetch.data) + block * call->prefetch.panel_stride;
+    const std::int64_t prefetch_stride = call->prefetch.step_stride / steps_per_prefetch;
+    hn::Vec<Tag> sums[rows * vectors];
+#pragma GCC unroll 12
+    for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(Tag());
+
+    const std::byte* const end = call->a + call->steps * word_bytes;
+    for (const std::byte* a = call->a; a != end; a += word_bytes, b += b_panels.step_stride) {
+      hwy::Prefetch(reinterpret_cast<const char*>(prefetch += prefetch_stride));
+#pragma GCC unroll 4
+      for (int panel = 0; panel < panels; ++panel) {
+        const float* own_offsets = offsets == nullptr ? nullptr : offsets + panel * panel_columns;
+        const Words left = load_b<widen>(b + panel * b_panels.panel_stride, 0, own_offsets);
+        const Words right = load_b<widen>(b + panel * b_panels.panel_stride, 1, own_offsets);
+#pragma GCC unroll 6
+        for (int row = 0; row < rows; ++row) {
+          float word;  // As a float, it is broadcast straight from memory.
+          std::memcpy(&word, a + row * a_stride, sizeof word);
+          const Words splat = hn::BitCast(WordTag(), hn::Set(FloatTag(), word));
+          const int index = row * vectors + 2 * panel;
+          sums[index] = multiply_add(splat, left, sums[index]);
+          sums[index + 1] = multiply_add(splat, right, sums[index + 1]);
+        }
+      }
+    }
+
+    hn::Vec<Tag> spilled[rows * vectors];  // Passing on `sums` itself would keep it in memory throughout.
+#pragma GCC unroll 12
+    for (int i = 0; i < rows * vectors; ++i) spilled[i] = sums[i];
+    finish<Tag>(*call, spilled, rows, vectors, first);
+  }
+}
+
+template <class Tag, Widen widen>
+MicroKernel plain_kernel(int rows, int panels) {
+  switch (rows) {
+    case 1: return panels == 1 ? multiply_blocks<Tag, widen, 1, 1> : multiply_blocks<Tag, widen, 1, wide_panels[0]>;
+    case 2: return panels == 1 ? multiply_blocks<Tag, widen, 2, 1> : multiply_blocks<Tag, widen, 2, wide_panels[1]>;
+    case 3: return multiply_blocks<Tag, widen, 3, 1>;
+    case 4: return multiply_blocks<Tag, widen, 4, 1>;
+    case 5: return multiply_blocks<Tag, widen, 5, 1>;
+    default: return multiply_blocks<Tag, widen, strip_rows, 1>;
+  }
+}
+
+/// Widens the panels in a pass of its own, and then multiplies by those.
+template <Widen widen>
+HWY_NOINLINE void keep_then(MicroKernel multiply, MicroCall call) {
+  std::byte* kept = call.kept;
+  for (std::int64_t panel = 0; panel < call.blocks; ++panel) {
+    const float* offsets = call.offsets == nullptr ? nullptr : call.offsets + panel * panel_columns;
+    const std::byte* b = call.b.data + panel * call.b.panel_stride;
+    for (std::int64_t step = 0; step < call.steps; ++step, b += call.b.step_stride) {
+      for (int half = 0; half < 2; ++half, kept += word_lanes * word_bytes) {
+        store_words(load_b<widen>(b, half, offsets), kept);
+      }
+    }
+  }
+  call.b = {call.kept, panel_columns * word_bytes, call.steps * panel_columns * word_bytes};
+  multiply(&call);
+}
+
+template <class Tag, Widen widen, int rows>
+void keeping_kernel(const MicroCall* call) {
+  keep_then<widen>(multiply_blocks<Tag, Widen::none, rows, 1>, *call);
+}
+
+template <class Tag, Widen widen>
+MicroKernel kernel_for(const MicroShape& shape) {
+  if (!shape.keeps) return plain_kernel<Tag, widen>(shape.rows, shape.vectors);
+  constexpr MicroKernel by_rows[] = {keeping_kernel<Tag, widen, 1>, keeping_kernel<Tag, widen, 2>,
+                                     keeping_kernel<Tag, widen, 3>, keeping_kernel<Tag, widen, 4>,
+                                     keeping_kernel<Tag, widen, 5>, keeping_kernel<Tag, widen, strip_rows>};
+  return by_rows[shape.rows - 1];
+}
+
+MicroKernel find_kernel(bool float_sums, const MicroShape& shape) {
+  switch (shape.widen) {
+    case Widen::f16: return kernel_for<FloatTag, Widen::f16>(shape);
+    case Widen::bf16: return kernel_for<FloatTag, Widen::bf16>(shape);
+    case Widen::i8: return kernel_for<FloatTag, Widen::i8>(shape);
+    case Widen::u8: return kernel_for<FloatTag, Widen::u8>(shape);
+    case Widen::i8_pairs: return kernel_for<IntTag, Widen::i8_pairs>(shape);
+    case Widen::u8_pairs: return kernel_for<IntTag, Widen::u8_pairs>(shape);
+    default: return float_sums ? kernel_for<FloatTag, Widen::none>(shape) : kernel_for<IntTag, Widen::none>(shape);
+  }
+}
+
+}  // namespace
+
+PortableTarget describe_target(bool float_sums) {
+  return {{.name = hwy::TargetName(HWY_TARGET),
+           .multiply = float_sums ? Multiply::floats : Multiply::i16_pairs,
+           .lanes = panel_columns,
+           .panel_vectors = 1,
+           .steps_per_prefetch = steps_per_prefetch,
+           .wide_panels = wide_panels},
+          find_kernel};
+}
+
+}  // namespace tilery::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tilery::detail {
+namespace {
+
+HWY_EXPORT(describe_target);
+
+class PortableKernels final : public MicroKernels {
+ public:
+  explicit PortableKernels(const PortableTarget& target) : MicroKernels(target.traits), find_(target.find) {}
+
+ private:
+  MicroKernel make(const MicroShape& shape) override { return find_(has_float_sums(traits().multiply), shape); }
+
+  decltype(PortableTarget::find) find_;
+};
+
+}  // namespace
+
+MicroKernels& portable_micro_kernels(bool float_sums) {
+  // Never destroyed, since other threads may still multiply while the process exits.
+  static auto* const floats = new PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(true));
+  static auto* const integers = new PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(false));
+  return float_sums ? *floats : *integers;
+}
+
+}  // namespace tilery::detail
+#endif
