@@ -1,0 +1,181 @@
+// All five routines pair each element of a dense tensor with the element of another that an index names. A rank-1
+// index is one that is broadcast over the other dims.
+#include <algorithm>
+#include <compare>
+#include <span>
+
+#include "dsl/error.hpp"
+#include "jit/half.hpp"
+#include "jit/routines/loop_nest.hpp"
+#include "jit/routines/routines.hpp"
+
+namespace tilery::detail::routines {
+namespace {
+
+enum Operand : std::size_t { indexed_operand, index_operand, dense_operand };
+enum class Move { read, write, add };
+
+[[noreturn, gnu::noinline]] void refuse_index(std::int64_t value, std::int64_t extent) {
+  throw Error("index {} is out of range for an extent of {}", value, extent);
+}
+
+// Turns indices into byte offsets along the indexed dim.
+class IndexReader {
+ public:
+  IndexReader(const TensorRef& indexed, int dim, const TensorRef& index)
+      : data_(index.data),
+        wide_(index.dtype == i64),
+        extent_(indexed.extents[dim]),
+        stride_(byte_stride(indexed, dim)) {}
+
+  [[nodiscard]] std::int64_t offset_at(std::int64_t place) const {
+    const std::int64_t value = wide_ ? load<std::int64_t>(data_ + place) : load<std::int32_t>(data_ + place);
+    if (value < 0 || value >= extent_) refuse_index(value, extent_);
+    return value * stride_;
+  }
+
+ private:
+  const std::byte* data_;
+  bool wide_;
+  std::int64_t extent_;
+  std::int64_t stride_;
+};
+
+template <class T>
+void add_to(std::byte* sum, const std::byte* term) {
+  store(sum, static_cast<T>(load<T>(sum) + load<T>(term)));
+}
+
+template <class T>
+void add_line(std::byte* sums, std::int64_t sum_stride, const std::byte* terms, std::int64_t term_stride,
+              std::int64_t count) {
+  using Vector [[gnu::vector_size(16)]] = T;
+  constexpr std::int64_t lanes = sizeof(Vector) / sizeof(T);
+  std::int64_t i = 0;
+  if (sum_stride == sizeof(T) && term_stride == sizeof(T)) {
+    for (; i + lanes <= count; i += lanes) add_to<Vector>(sums + i * sizeof(T), terms + i * sizeof(T));
+  }
+  for (; i < count; ++i) add_to<T>(sums + i * sum_stride, terms + i * term_stride);
+}
+
+template <Move move, class T>
+void move_line(std::byte* indexed, IndexReader index, std::int64_t index_start, std::byte* dense, Loop line) {
+  const std::int64_t indexed_stride = line.strides[indexed_operand];
+  const std::int64_t dense_stride = line.strides[dense_operand];
+  if (line.strides[index_operand] == 0) {
+    std::byte* const row = indexed + index.offset_at(index_start);
+    if constexpr (move == Move::read) copy_line<T>(dense, dense_stride, row, indexed_stride, line.extent);
+    if constexpr (move == Move::write) copy_line<T>(row, indexed_stride, dense, dense_stride, line.extent);
+    if constexpr (move == Move::add) add_line<T>(row, indexed_stride, dense, dense_stride, line.extent);
+    return;
+  }
+  for (std::int64_t i = 0; i < line.extent; ++i) {
+    std::byte* const named =
+        indexed + i * indexed_stride + index.offset_at(index_start + i * line.strides[index_operand]);
+    if constexpr (move == Move::read) store(dense + i * dense_stride, load<T>(named));
+    if constexpr (move == Move::write) store(named, load<T>(dense + i * dense_stride));
+    if constexpr (move == Move::add) add_to<T>(named, dense + i * dense_stride);
+  }
+}
+
+// `index` has the rank of `dense`, and gives the extents.
+template <Move move, class T>
+void move_elements(const TensorRef& indexed, int dim, const TensorRef& index, const TensorRef& dense, Core& core) {
+  LoopNest nest;
+  for (int d = 0; d < index.rank; ++d) {
+    nest.add(index.extents[d], {d == dim ? 0 : byte_stride(indexed, d), byte_stride(index, d), byte_stride(dense, d)},
+             /*ordered=*/d == dim && move != Move::read);
+  }
+  constexpr std::int64_t cost_of_a_lookup = 16;
+  const bool by_rows = index.rank > 0 && index.strides[index.rank - 1] == 0;
+  const IndexReader reader(indexed, dim, index);
+  nest.run(core, by_rows ? sizeof(T) : cost_of_a_lookup, [&](Core&, const Offsets& start, const Loop& line) {
+    move_line<move, T>(indexed.data + start[indexed_operand], reader, start[index_operand],
+                       dense.data + start[dense_operand], line);
+  });
+}
+
+template <Move move>
+void move_bits(const TensorRef& indexed, int dim, const TensorRef& index, const TensorRef& dense, Core& core) {
+  with_bits_of(indexed.dtype,
+               [&](auto bits) { move_elements<move, decltype(bits)>(indexed, dim, index, dense, core); });
+}
+
+// Checks the whole of a rank-1 index first, so that a refused update changes nothing, even where the rows are empty.
+TensorRef checked_and_broadcast(const TensorRef& indexed, int dim, const TensorRef& index, const TensorRef& dense) {
+  const IndexReader reader(indexed, dim, index);
+  for (std::int64_t i = 0; i < index.extents[0]; ++i) static_cast<void>(reader.offset_at(i * byte_stride(index, 0)));
+  TensorRef broadcast = index;
+  broadcast.rank = dense.rank;
+  for (int d = 0; d < dense.rank; ++d) {
+    broadcast.extents[d] = d == dim ? index.extents[0] : dense.extents[d];
+    broadcast.strides[d] = d == dim ? index.strides[0] : 0;
+  }
+  return broadcast;
+}
+
+struct Addition {
+  std::int64_t target;    // A byte offset in `y`.
+  std::int64_t position;  // In the index.
+  auto operator<=>(const Addition&) const = default;
+};
+
+// To round once, all the terms of an element are summed together: the additions are sorted by their target.
+template <auto widen, auto narrow>
+void add_halves(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core) {
+  const std::int64_t count = index.extents[0];
+  const std::span additions(reinterpret_cast<Addition*>(core.scratch(Scratch::shared, count * sizeof(Addition))),
+                            count);
+  const IndexReader reader(y, dim, index);
+  for (std::int64_t i = 0; i < count; ++i) additions[i] = {reader.offset_at(i * byte_stride(index, 0)), i};
+  std::sort(additions.begin(), additions.end());
+
+  LoopNest nest;
+  for (int d = 0; d < y.rank; ++d) {
+    if (d != dim) nest.add(y.extents[d], {byte_stride(y, d), 0, byte_stride(src, d)});
+  }
+  constexpr std::int64_t cost_of_a_term = 32;
+  nest.run(core, count * cost_of_a_term, [&](Core& member, const Offsets& start, const Loop& line) {
+    auto* const sums = reinterpret_cast<float*>(member.scratch(Scratch::task, line.extent * sizeof(float)));
+    const std::int64_t y_stride = line.strides[indexed_operand];
+    const std::int64_t src_stride = line.strides[dense_operand];
+    for (auto next = additions.begin(); next != additions.end();) {
+      const std::int64_t target = next->target;
+      std::byte* const row = y.data + start[indexed_operand] + target;
+      for (std::int64_t i = 0; i < line.extent; ++i) sums[i] = widen(load<std::uint16_t>(row + i * y_stride));
+      for (; next != additions.end() && next->target == target; ++next) {
+        const std::byte* const terms = src.data + start[dense_operand] + next->position * byte_stride(src, dim);
+        for (std::int64_t i = 0; i < line.extent; ++i) sums[i] += widen(load<std::uint16_t>(terms + i * src_stride));
+      }
+      for (std::int64_t i = 0; i < line.extent; ++i) store(row + i * y_stride, narrow(sums[i]));
+    }
+  });
+}
+
+}  // namespace
+
+void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core) {
+  move_bits<Move::read>(x, dim, index, y, core);
+}
+
+void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core) {
+  gather(x, dim, checked_and_broadcast(x, dim, index, y), y, core);
+}
+
+void scatter(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core) {
+  move_bits<Move::write>(y, dim, index, src, core);
+}
+
+void index_copy(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core) {
+  scatter(y, dim, checked_and_broadcast(y, dim, index, src), src, core);
+}
+
+void index_add(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core) {
+  if (y.dtype == f16) return add_halves<f16_to_float, float_to_f16>(y, dim, index, src, core);
+  if (y.dtype == bf16) return add_halves<bf16_to_float, float_to_bf16>(y, dim, index, src, core);
+  const TensorRef broadcast = checked_and_broadcast(y, dim, index, src);
+  if (y.dtype == f32) return move_elements<Move::add, float>(y, dim, broadcast, src, core);
+  move_bits<Move::add>(y, dim, broadcast, src, core);  // Unsigned sums wrap as two's complement does.
+}
+
+}  // namespace tilery::detail::routines
