@@ -21,10 +21,8 @@ class StrideSum {
   [[nodiscard]] bool can_reach(std::int64_t low, std::int64_t high) {
     merge_terms();
     std::int64_t reach = 0;
-    std::int64_t divisor = 0;
     for (int i = 0; i < count_; ++i) {
       terms_[i].reach_of_smaller = reach;
-      terms_[i].common_divisor = divisor = std::gcd(divisor, terms_[i].step);
       reach += terms_[i].step * terms_[i].last;
     }
     return search(count_, low, high);
@@ -35,7 +33,6 @@ class StrideSum {
     std::int64_t step = 0;
     std::int64_t last = 0;
     std::int64_t reach_of_smaller = 0;
-    std::int64_t common_divisor = 0;  ///< Of this step and the smaller ones.
   };
 
   /// Where a term fills the gaps between the multiples of a larger one, the two act as one term.
@@ -55,13 +52,22 @@ class StrideSum {
     count_ = kept;
   }
 
+  /// The larger terms sum to a multiple of their common divisor, and the smaller ones may not bridge what is left.
+  [[nodiscard]] bool falls_between_multiples(int count, std::int64_t low, std::int64_t high) const {
+    std::int64_t divisor = 0;
+    for (int i = count - 1; i >= 0; --i) {
+      divisor = std::gcd(divisor, terms_[i].step);
+      if (high - high % divisor + terms_[i].reach_of_smaller < low) return true;
+    }
+    return false;
+  }
+
   /// Tries each x of the largest of the first `count` terms that leaves the others a chance.
   bool search(int count, std::int64_t low, std::int64_t high) {
     if (high < 0) return false;
     if (low <= 0) return true;
-    if (count == 0) return false;
+    if (count == 0 || falls_between_multiples(count, low, high)) return false;
     const Term& term = terms_[count - 1];
-    if (high - high % term.common_divisor < low) return false;
     const std::int64_t first = (std::max<std::int64_t>(low - term.reach_of_smaller, 0) + term.step - 1) / term.step;
     const std::int64_t last = std::min(term.last, high / term.step);
     for (std::int64_t x = first; x <= last; ++x) {
@@ -72,7 +78,7 @@ class StrideSum {
 
   std::array<Term, std::size_t{2} * max_rank> terms_;  ///< By rising step.
   int count_ = 0;
-  std::int64_t steps_left_ = std::int64_t{1} << 23;
+  std::int64_t steps_left_ = std::int64_t{1} << 22;
 };
 
 /// The distance between neighbours in bytes. The stride of a dim of extent 1 can be anything, so it is not read.

@@ -30,6 +30,8 @@ std::vector<std::int64_t> row_major_strides(const std::vector<std::int64_t>& sha
 
 /// Derives `contiguous` and the range of addresses from the other fields.
 void measure(ArrayLayout& layout) {
+  layout.contiguous = true;
+  layout.first_byte = layout.end_byte = 0;
   if (layout.size == 0) return;
   const int element = size_of(layout.dtype);
   std::int64_t below = 0;

@@ -1,0 +1,45 @@
+# What `cmake --install` and CPack give. All of it works from wherever it is unpacked.
+
+include(CMakePackageConfigHelpers)
+get_target_property(tilery_library_type tilery TYPE)
+
+set_target_properties(tilery PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS tilery tilery_dsl EXPORT tilery_targets)
+install(CODE "set(source_dir [[${PROJECT_SOURCE_DIR}]])\nset(header_dir [[${CMAKE_INSTALL_INCLUDEDIR}/tilery]])")
+install(SCRIPT cmake/install_headers.cmake)
+install(FILES LICENSE TYPE DOC)
+
+if(TARGET tilery_cli)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(tilery_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tilery_cli)
+endif()
+
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilery)
+install(EXPORT tilery_targets NAMESPACE tilery:: FILE tilery-targets.cmake DESTINATION ${config_dir})
+configure_file(cmake/tilery-config.cmake.in package/tilery-config.cmake @ONLY)
+write_basic_package_version_file(package/tilery-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${config_dir} FILES_MATCHING PATTERN *.cmake)
+
+# A static library leaves its dependencies for the user to link.
+if(tilery_library_type STREQUAL STATIC_LIBRARY)
+  set(pc_requires "libhwy libhwy-contrib spdlog")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libhwy-dev, libspdlog-dev")
+endif()
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tilery.pc.in package/tilery.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/tilery.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_VENDOR "The Tilery project")
+  set(CPACK_PACKAGE_CONTACT "The Tilery project")
+  set(CPACK_PACKAGE_DESCRIPTION "The headers, the library and the tilery command.")
+  set(CPACK_PACKAGE_FILE_NAME tilery-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  include(CPack)
+endif()

@@ -1,0 +1,54 @@
+# tilery::dsl, which is headers alone, and tilery::tilery.
+
+include(GNUInstallDirs)
+
+add_library(tilery_dsl INTERFACE)
+add_library(tilery::dsl ALIAS tilery_dsl)
+set_target_properties(tilery_dsl PROPERTIES EXPORT_NAME dsl)
+target_compile_features(tilery_dsl INTERFACE cxx_std_20)
+target_include_directories(
+  tilery_dsl INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+find_package(Threads REQUIRED)
+find_package(hwy REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+# These two are headers alone, and not every distribution gives them a CMake package.
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+if(TILERY_X86)
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+endif()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} jit/*.cpp runtime/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "^runtime/cli/")
+if(NOT TILERY_X86)
+  list(FILTER library_sources EXCLUDE REGEX "^jit/x86/")
+endif()
+
+add_library(tilery ${library_sources})
+add_library(tilery::tilery ALIAS tilery)
+# Before 1.0, each minor version may change the binary interface.
+set_target_properties(
+  tilery PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                    POSITION_INDEPENDENT_CODE ON)
+target_compile_options(tilery PRIVATE -fno-semantic-interposition)
+
+# What the project's own code sees beyond the public headers.
+add_library(tilery_internal INTERFACE)
+target_compile_definitions(tilery_internal INTERFACE TILERY_VERSION="${PROJECT_VERSION}")
+target_include_directories(tilery_internal SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+target_link_libraries(tilery_internal INTERFACE hwy::hwy nlohmann_json::nlohmann_json)
+if(TILERY_X86)
+  target_compile_definitions(tilery_internal INTERFACE TILERY_X86=1)
+  target_include_directories(tilery_internal SYSTEM INTERFACE ${XBYAK_INCLUDE_DIR})
+endif()
+
+target_link_libraries(
+  tilery
+  PUBLIC tilery_dsl Threads::Threads
+  PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog $<BUILD_INTERFACE:tilery_internal>)
+
+if(TILERY_PCH)
+  target_precompile_headers(tilery PRIVATE ${tilery_precompiled_headers})
+endif()

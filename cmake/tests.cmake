@@ -1,0 +1,80 @@
+# Under tests/, NAME_test.cpp is a Catch2 test, NAME_fuzzer.cpp a libFuzzer target and NAME_main.cpp a tool NAME.
+
+find_package(Catch2 REQUIRED)
+
+add_library(tilery_test_base INTERFACE)
+target_link_libraries(tilery_test_base INTERFACE tilery tilery_internal Catch2::Catch2)
+target_compile_definitions(
+  tilery_test_base INTERFACE TILERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TILERY_SHARED_DIR="${TILERY_SHARED_DIR}"
+                             TILERY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "_(test|main)\\.cpp$")
+add_library(tilery_test_support STATIC ${support_sources})
+target_link_libraries(tilery_test_support PUBLIC tilery_test_base)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/*_test.cpp)
+foreach(source IN LISTS test_sources)
+  get_filename_component(name ${source} NAME_WE)
+  get_filename_component(folder ${source} DIRECTORY)
+  add_executable(${name} ${source})
+  # Optimising Catch2's macros takes far longer than running them.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE tilery_test_support Catch2::Catch2WithMain)
+  if(folder MATCHES "^tests/examples" AND TARGET embed_parts)
+    target_link_libraries(${name} PRIVATE embed_parts)
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS ${folder})
+  if(folder MATCHES "^tests/runtime/device")
+    list(APPEND device_tests ${name})
+  endif()
+  if(NOT folder MATCHES "^tests/examples")
+    list(APPEND tests_with_equal_flags ${name})
+  endif()
+endforeach()
+
+# What ThreadSanitizer runs.
+add_custom_target(device_tests DEPENDS ${device_tests})
+
+if(TILERY_PCH)
+  list(POP_FRONT tests_with_equal_flags first_test)
+  target_precompile_headers(${first_test} PRIVATE ${tilery_precompiled_headers} tests/support/catch.hpp)
+  foreach(name IN LISTS tests_with_equal_flags)
+    target_precompile_headers(${name} REUSE_FROM ${first_test})
+  endforeach()
+  # Catch2 2 turns this warning off with a pragma, which g++ forgets in a precompiled header.
+  target_compile_options(tilery_test_base INTERFACE -Wno-parentheses)
+endif()
+
+file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS tests/*_main.cpp)
+foreach(source IN LISTS tool_sources)
+  string(REGEX REPLACE ".*/(.*)_main\\.cpp$" "\\1" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE tilery_test_support)
+endforeach()
+
+# Without libFuzzer, a fuzzer is a test that replays its seeds.
+add_custom_target(fuzzers)
+add_library(tilery_fuzz_replay OBJECT tests/fuzz/replay.cpp)
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzzer.cpp)
+foreach(source IN LISTS fuzzer_sources)
+  string(REGEX REPLACE ".*/(.*)_fuzzer\\.cpp$" "\\1" reader ${source})
+  add_executable(${reader}_fuzzer ${source})
+  add_dependencies(fuzzers ${reader}_fuzzer)
+  target_link_libraries(${reader}_fuzzer PRIVATE tilery tilery_internal)
+  if(TILERY_FUZZ)
+    target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${reader}_fuzzer PRIVATE tilery_fuzz_replay)
+    add_test(NAME ${reader}_seeds COMMAND ${reader}_fuzzer ${PROJECT_SOURCE_DIR}/tests/fuzz/seeds/${reader})
+    set_tests_properties(${reader}_seeds PROPERTIES LABELS tests/fuzz)
+  endif()
+endforeach()
+
+if(TARGET tilery_cli AND IS_DIRECTORY ${TILERY_SHARED_DIR}/golden)
+  foreach(backend auto highway interpreter)
+    add_test(NAME golden_${backend} COMMAND tilery_cli verify ${TILERY_SHARED_DIR}/golden --backend ${backend})
+    set_tests_properties(golden_${backend} PROPERTIES LABELS golden)
+  endforeach()
+endif()

@@ -1,0 +1,7 @@
+#include "tests/fuzz/reader.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  return try_reader(data, size, [&](const auto& file) {
+    for (const auto& [name, array] : decode_safetensors(file)) check_loaded(array, size);
+  });
+}
