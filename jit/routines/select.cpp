@@ -3,6 +3,7 @@
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "jit/routines/loop_nest.hpp"
 
@@ -82,12 +83,19 @@ int keep_candidates(const SelectionBuffers& buffers, int count, std::int32_t thr
   const Keys d;
   std::int32_t* const keys = buffers.keys;
   std::int32_t* const candidates = buffers.candidates;
-  auto places = hn::Iota(d, 0);
   int kept = 0;
-  for (int first = 0; first < count; first += lanes()) {
-    const auto reaches = hn::Not(hn::Lt(hn::Load(d, keys + first), hn::Set(d, threshold)));
-    kept += static_cast<int>(hn::CompressStore(places, reaches, d, candidates + kept));
-    places = hn::Add(places, hn::Set(d, lanes()));
+  // Not CompressStore, whose table g++ copies to the stack at each use in Highway 1.0.
+  for (int first = 0; first < count; first += 64) {
+    const int length = std::min(count - first, 64);
+    std::uint64_t below = 0;
+    for (int offset = 0; offset < length; offset += lanes()) {
+      std::uint8_t bits[8];
+      hn::StoreMaskBits(d, hn::Lt(hn::Load(d, keys + first + offset), hn::Set(d, threshold)), bits);
+      below |= std::uint64_t{bits[0]} << offset;
+    }
+    for (std::uint64_t left = ~below & (UINT64_MAX >> (64 - length)); left != 0; left &= left - 1) {
+      candidates[kept++] = first + std::countr_zero(left);
+    }
   }
   for (int i = 0; i < kept; ++i) keys[i] = keys[candidates[i]];
   return kept;

@@ -12,7 +12,7 @@ namespace {
 // The last two give a tile's place in its plane, in elements. Rows are those of `y`.
 enum Operand : std::size_t { x_operand, y_operand, row_operand, column_operand };
 
-// Both sides of a tile stay in the first two caches, even where a stride is a power of two.
+// Both sides of a tile stay in the first two caches.
 constexpr std::int64_t tile_edge = 64;
 
 // Every 64-bit CPU has 16-byte shuffles, and memory bounds this routine before wider ones would pay.
@@ -59,6 +59,15 @@ void copy_tile(const std::byte* x, std::byte* y, Loop rows, Loop columns) {
   const bool dense = rows.strides[x_operand] == sizeof(T) && columns.strides[y_operand] == sizeof(T);
   const std::int64_t block_rows = dense ? rows.extent / lanes * lanes : 0;
   const std::int64_t block_columns = columns.extent / lanes * lanes;
+  // Lines a multiple of 1 KiB apart evict one another before they are used up, so they are first read whole.
+  alignas(64) std::byte staged[tile_edge][tile_edge * sizeof(T)];
+  if (block_rows == tile_edge && columns.strides[x_operand] % 1024 == 0) {
+    for (std::int64_t column = 0; column < columns.extent; ++column) {
+      std::memcpy(staged[column], x_at(0, column), sizeof staged[column]);
+    }
+    x = &staged[0][0];
+    columns.strides[x_operand] = sizeof staged[0];
+  }
   for (std::int64_t row = 0; row < block_rows; row += lanes) {
     for (std::int64_t column = 0; column < block_columns; column += lanes) {
       transpose_block<T>(x_at(row, column), columns.strides[x_operand], y_at(row, column), rows.strides[y_operand]);
