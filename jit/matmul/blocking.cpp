@@ -45,8 +45,9 @@ Limits cache_limits(const MatrixProduct& product, bool packed) {
     // One strip reads `b` just once. In place, its rows are separate streams, of which the CPU follows only a few.
     if (packed) return {strip_rows, 1024, 512, 256 << 10};
     if (product.b.has_adjacent_columns() && product.n > 256) return {strip_rows, 8, 4096, 128 << 10};
+    if (product.b.has_adjacent_columns()) return {strip_rows, 32, 256, 128 << 10};
   }
-  return {.rows = 144, .steps = 256, .columns = 512, .group_bytes = caches.l1 / 2};
+  return {.rows = 288, .steps = 512, .columns = 512, .group_bytes = caches.l2 / 4};
 }
 
 }  // namespace
@@ -72,9 +73,11 @@ Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bo
   blocking.tile_n = even_piece(product.n, limits.columns, format.columns);
   blocking.block_k = even_piece(blocking.chunk_k, limits.steps * format.group, 4 * format.group);
   const std::int64_t panel_bytes =
-      std::max(pieces(blocking.block_k, format.group), std::int64_t{1}) * format.columns * word_bytes;
-  const std::int64_t group_panels = std::max(limits.group_bytes / panel_bytes, std::int64_t{1});
-  blocking.group_n = std::min(group_panels, pieces(blocking.tile_n, format.columns)) * format.columns;
+      std::max(format.steps(blocking.block_k), std::int64_t{1}) * format.columns * word_bytes;
+  std::int64_t panels = format.panels(blocking.tile_n);
+  if (panels * panel_bytes > limits.group_bytes)
+    panels = even_piece(panels, std::max(limits.group_bytes / panel_bytes, std::int64_t{1}), 1);
+  blocking.group_n = panels * format.columns;
   return blocking;
 }
 

@@ -54,21 +54,21 @@ ConstantMemory::~ConstantMemory() = default;
 
 Panels ConstantMemory::find(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, Core& core) {
   if (b.dtype != dtype_ || k <= 1 || n <= 1) return {};
-  const std::int64_t element = size_of(dtype_);
-  const Layout layout = layout_for(b.row_stride / element, b.column_stride / element, format);
-  const std::int64_t offset = (b.data - data_) / element;
+  const auto elements = [size = size_of(dtype_)](std::int64_t bytes) { return binary_pieces(bytes, size); };
+  const Layout layout = layout_for(elements(b.row_stride), elements(b.column_stride), format);
+  const std::int64_t offset = elements(b.data - data_);
   if (layout.k == 0 || offset < 0) return {};
 
   const std::int64_t row = layout.transposed ? offset % layout.k : offset / layout.n;
   const std::int64_t column = layout.transposed ? offset / layout.k : offset % layout.n;
   if (row + k > layout.k || column + n > layout.n) return {};
-  if (row % format.group != 0 || column % format.columns != 0) return {};
+  if (!format.starts_step(row) || !format.starts_panel(column)) return {};
   // The zero that pads `a` would not cancel a NaN in the row after the window.
-  if (is_float(dtype_) && k % format.group != 0 && row + k != layout.k) return {};
+  if (is_float(dtype_) && !format.starts_step(k) && row + k != layout.k) return {};
 
-  Panels panels = copy_in(layout, core).panels;
-  panels.data += column / format.columns * panels.panel_stride + row * format.columns * element;
-  return panels;
+  const Copy* copy = existing_copy(layout);
+  const Panels& all = (copy != nullptr ? *copy : copy_in(layout, core)).panels;
+  return {all.data + all.offset_of(row, column, format), all.step_stride, all.panel_stride};
 }
 
 void ConstantMemory::pack(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format, Core& core) {
@@ -97,7 +97,6 @@ const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) 
 }
 
 const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& core) {
-  if (const Copy* copy = existing_copy(layout)) return *copy;
   const std::lock_guard lock(packing_);
   if (const Copy* copy = existing_copy(layout)) return *copy;
 
@@ -109,7 +108,7 @@ const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& 
   auto copy = std::make_unique<Copy>();
   copy->layout = layout;
   copy->panels = packed_panels(nullptr, dtype_, layout.k, format);
-  copy->bytes = copy->panels.panel_stride * pieces(layout.n, format.columns);
+  copy->bytes = copy->panels.panel_stride * format.panels(layout.n);
   copy->memory = allocate_packed(copy->bytes);
   copy->panels.data = copy->memory.get();
 
@@ -119,10 +118,9 @@ const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& 
   core.for_each(tasks_along_k * pieces(layout.n, task_n), [&](Core& /*worker*/, std::int64_t task) {
     const std::int64_t row = task % tasks_along_k * task_k;
     const std::int64_t column = task / tasks_along_k * task_n;
-    const std::int64_t panel_stride = copy->panels.panel_stride;
+
     pack_panels(whole.from(row, column), std::min(task_k, layout.k - row), std::min(task_n, layout.n - column), format,
-                copy->memory.get() + column / format.columns * panel_stride + row * format.columns * element,
-                panel_stride);
+                copy->memory.get() + copy->panels.offset_of(row, column, format), copy->panels.panel_stride);
   });
 
   copy->older = std::move(copies_);

@@ -103,8 +103,9 @@ class Run {
     const Range rows = piece(down, blocking_.tile_m, first_.m);
     const Range depth = piece(chunk, blocking_.chunk_k, first_.k);
     const Range columns = piece(across, blocking_.tile_n, first_.n);
-    const MatrixProduct product = batch_[index];
-    MatrixProduct tile = product.part(rows, depth, columns);
+    MatrixProduct tile = batch_[index];
+    Panels packed = index == 0 ? first_packed_ : find_packed(tile, core);
+    if (chunks_ * down_ * across_ > 1) tile.narrow(rows, depth, columns);
     if (chunks_ > 1) {
       tile.out = partial(index, chunk).from(rows.first, columns.first);
       if (chunk > 0) tile.addend = {};
@@ -113,11 +114,7 @@ class Run {
     }
 
     if (blocking_.method == Method::panels) {
-      Panels packed = index == 0 ? first_packed_ : find_packed(product, core);
-      if (packed.data != nullptr) {
-        packed.data += pieces(columns.first, format_.columns) * packed.panel_stride +
-                       pieces(depth.first, format_.group) * packed.step_stride;
-      }
+      if (packed.data != nullptr) packed.data += packed.offset_of(depth.first, columns.first, format_);
       multiply_by_panels(tile, packed, blocking_, kernels_, scratch);
     } else {
       multiply_by_dots(blocking_.method == Method::dots ? tile : transposed(tile), scratch);
@@ -174,7 +171,10 @@ class Engine final : public MatmulKernel {
     const std::array<MicroShape, 3> shapes = {
         {{.rows = strip_rows, .vectors = traits.panel_vectors},
          {.widen = widen, .keeps = true, .rows = strip_rows, .vectors = traits.panel_vectors},
-         {.widen = widen, .rows = 1, .vectors = traits.wide_panels[0] * traits.panel_vectors}}};
+         {.widen = widen,
+          .prefetch = Prefetch::along_panels,
+          .rows = 1,
+          .vectors = traits.wide_panels[0] * traits.panel_vectors}}};
     std::vector<MachineCode> all;
     for (const MicroShape& shape : shapes) {
       for (MachineCode& code : kernels_.machine_code(shape)) all.push_back(std::move(code));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,6 +20,11 @@ constexpr std::int64_t pieces(std::int64_t count, std::int64_t size) {
 
 /// `count`, rounded up to a multiple of `size`.
 constexpr std::int64_t padded(std::int64_t count, std::int64_t size) { return pieces(count, size) * size; }
+
+/// `pieces` for a `size` that is a power of two. A division would take as long as a small product.
+constexpr std::int64_t binary_pieces(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) >> std::countr_zero(static_cast<std::uint64_t>(size));
+}
 
 /// Strided memory of two dims. An operand that is absent has no `data`, and strides of 0.
 struct Matrix {
@@ -44,8 +50,13 @@ struct Matrix {
 
 /// How `b` is packed: as `[panel][step][column][group]`, with zeros up to a whole panel and a whole step.
 struct PanelFormat {
-  std::int64_t columns;
-  std::int64_t group;  ///< The adjacent elements along k that one step consumes: 1, 2 or 4.
+  std::int64_t columns;  ///< A power of two.
+  std::int64_t group;    ///< The adjacent elements along k that one step consumes: 1, 2 or 4.
+
+  [[nodiscard]] std::int64_t panels(std::int64_t n) const { return binary_pieces(n, columns); }
+  [[nodiscard]] std::int64_t steps(std::int64_t k) const { return binary_pieces(k, group); }
+  [[nodiscard]] bool starts_panel(std::int64_t column) const { return (column & (columns - 1)) == 0; }
+  [[nodiscard]] bool starts_step(std::int64_t row) const { return (row & (group - 1)) == 0; }
 
   bool operator==(const PanelFormat&) const = default;
 };
@@ -55,6 +66,11 @@ struct Panels {
   const std::byte* data = nullptr;
   std::int64_t step_stride = 0;  ///< In bytes.
   std::int64_t panel_stride = 0;
+
+  /// `row` starts a step, and `column` a panel.
+  [[nodiscard]] std::int64_t offset_of(std::int64_t row, std::int64_t column, PanelFormat format) const {
+    return format.steps(row) * step_stride + format.panels(column) * panel_stride;
+  }
 };
 
 /// `out = alpha * a @ ((b + offsets) * scales) + addend`, for single matrices.
@@ -67,17 +83,16 @@ struct MatrixProduct {
     std::int64_t first, count;
   };
 
-  [[nodiscard]] MatrixProduct part(Range rows, Range depth, Range columns) const {
-    return {.m = rows.count,
-            .k = depth.count,
-            .n = columns.count,
-            .a = a.from(rows.first, depth.first),
-            .b = b.from(depth.first, columns.first),
-            .offsets = offsets.from(0, columns.first),
-            .scales = scales.from(0, columns.first),
-            .addend = addend.from(rows.first, columns.first),
-            .out = out.from(rows.first, columns.first),
-            .alpha = alpha};
+  void narrow(Range rows, Range depth, Range columns) {
+    m = rows.count;
+    k = depth.count;
+    n = columns.count;
+    a.data = a.at(rows.first, depth.first);
+    b.data = b.at(depth.first, columns.first);
+    offsets.data = offsets.at(0, columns.first);
+    scales.data = scales.at(0, columns.first);
+    addend.data = addend.at(rows.first, columns.first);
+    out.data = out.at(rows.first, columns.first);
   }
 };
 

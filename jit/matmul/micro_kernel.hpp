@@ -53,31 +53,43 @@ constexpr Widen widening(DType dtype, Multiply multiply) {
 /// The most rows of a register block. With 2 vectors of 16 registers, or 4 of 32, it leaves room for the operands.
 inline constexpr int strip_rows = 6;
 
+/// What a micro-kernel prefetches.
+enum class Prefetch : std::uint8_t {
+  cursor,          ///< Memory that later calls will read.
+  along_panels,    ///< `b`, some way ahead. Its steps are adjacent.
+  across_columns,  ///< `b`, some way ahead. Its panels are adjacent.
+};
+
 /// What a micro-kernel is specialised for.
 struct MicroShape {
   Widen widen = Widen::none;
+  Prefetch prefetch = Prefetch::cursor;
   bool adds_offsets = false;
   bool keeps = false;   ///< It also stores the words of `b` as packed panels, for the strips that follow.
   bool masked = false;  ///< The last vector of each row of sums is partial. `b` is still read in whole vectors.
   int rows = 0;
-  int vectors = 0;  ///< Part of a panel, a panel, or `MicroKernels::wide_panels` of them.
+  int vectors = 0;  ///< Part of a panel, a panel, or `wide_panels` of them.
 
-  static constexpr std::size_t count = std::size_t{8} * 2 * 2 * 2 * strip_rows * 8;
+  static constexpr std::size_t count = std::size_t{8} * 3 * 8 * strip_rows * 8;
   [[nodiscard]] constexpr std::size_t index() const {
-    const int variant = static_cast<int>(widen) * 8 + (adds_offsets ? 4 : 0) + (keeps ? 2 : 0) + (masked ? 1 : 0);
+    const int flags = (adds_offsets ? 4 : 0) + (keeps ? 2 : 0) + (masked ? 1 : 0);
+    const int variant = (static_cast<int>(widen) * 3 + static_cast<int>(prefetch)) * 8 + flags;
     return (variant * strip_rows + rows - 1) * 8 + vectors - 1;
   }
 };
 
-/// One call: `out = alpha * scales * (a @ (b + offsets)) + addend` for register blocks that lie side by side.
+/// One call: `out = alpha * scales * (a @ (b + offsets)) + addend` for a grid of register blocks, row by row.
 /// Each sum adds its steps in order, whatever the shape, so that results do not depend on how the work was cut.
+/// All strides are in bytes. Nothing is initialised, since one is built for each tile.
 struct MicroCall {
-  const std::byte* a;  ///< Rows of adjacent words. All strides are in bytes.
-  std::int64_t a_stride;
-  Panels b;
+  std::int64_t strips;  ///< At least 1, and just 1 for a kernel that keeps.
+  std::int64_t blocks;  ///< In each strip. At least 1.
   std::int64_t steps;
-  std::int64_t blocks;      ///< At least 1.
   std::int64_t last_lanes;  ///< The lanes of a partial vector, or 0.
+  const std::byte* a;       ///< Rows of adjacent words.
+  std::int64_t a_stride;
+  const std::byte* b;
+  std::int64_t step_stride, panel_stride;
   std::byte* kept;
   const float* offsets;  ///< One for each column and readable in whole vectors, or null.
   const float* scales;   ///< Likewise.
@@ -86,7 +98,11 @@ struct MicroCall {
   std::int64_t addend_stride;
   std::byte* out;
   std::int64_t out_stride;
-  Panels prefetch;  ///< Walked like `b`, but by one stride for each `steps_per_prefetch`. It need not be readable.
+
+  // The cursor starts anew for each block, and moves by `cursor_stride` for each `steps_per_prefetch`.
+  std::uintptr_t cursor;
+  std::int64_t cursor_stride, cursor_panel_stride, cursor_strip_stride;
+  std::int64_t ahead;  ///< From `b` to the bytes to prefetch. 0 for a kernel with a cursor.
 };
 
 using MicroKernel = void (*)(const MicroCall*);

@@ -9,8 +9,8 @@ namespace tilery::detail {
 
 /// Panels of `k` rows of `dtype` that lie one after the other.
 [[nodiscard]] inline Panels packed_panels(const std::byte* data, DType dtype, std::int64_t k, PanelFormat format) {
-  const std::int64_t row_bytes = format.columns * size_of(dtype);
-  return {data, row_bytes * format.group, row_bytes * padded(k, format.group)};
+  const std::int64_t step_stride = format.columns * format.group * size_of(dtype);
+  return {data, step_stride, step_stride * format.steps(k)};
 }
 
 /// Copies `k` by `n` of `b`, which has any strides, into panels of its own dtype.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "jit/matmul/pack.hpp"
 #include "jit/portable/matmul_convert.hpp"
@@ -14,7 +15,7 @@ struct ScratchLayout {
   std::int64_t a_stride, a, staged, kept, offsets, scales, end;
 
   ScratchLayout(const Blocking& blocking, PanelFormat format) {
-    const std::int64_t steps = pieces(blocking.block_k, format.group);
+    const std::int64_t steps = format.steps(blocking.block_k);
     const std::int64_t group_bytes = padded(steps * blocking.group_n * word_bytes, cache_line);
     const std::int64_t column_bytes = padded((blocking.tile_n + format.columns) * word_bytes, cache_line);
     a_stride = word_row_stride(steps);
@@ -26,11 +27,6 @@ struct ScratchLayout {
     end = scales + column_bytes;
   }
 };
-
-/// Moves a pointer that is only ever prefetched, and so may leave its array.
-const std::byte* beyond(const std::byte* pointer, std::int64_t bytes) {
-  return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(pointer) + bytes);
-}
 
 class TileProduct {
  public:
@@ -45,25 +41,28 @@ class TileProduct {
         scratch_(scratch),
         widen_(widening_of_b(tile.a.dtype, tile.b.dtype, traits_.multiply)),
         is_packed_(packed.data != nullptr),
-        b_(is_packed_ ? packed : Panels{tile.b.data, tile.b.row_stride, format_.columns * tile.b.column_stride}),
-        row_stride_(is_packed_ ? format_.columns * size_of(tile.b.dtype) : tile.b.row_stride),
+        b_{is_packed_ ? packed.data : tile.b.data, is_packed_ ? packed.step_stride : tile.b.row_stride * format_.group,
+           is_packed_ ? packed.panel_stride : tile.b.column_stride * format_.columns},
         strips_(pieces(tile.m, strip_rows)),
         offsets_(adjacent_copy(tile.offsets, layout_.offsets)),
-        scales_(adjacent_copy(tile.scales, layout_.scales)) {}
+        scales_(adjacent_copy(tile.scales, layout_.scales)) {
+    call_.alpha = tile.alpha;
+    call_.out_stride = tile.out.row_stride;
+  }
 
   void run() {
     // Micro-kernels read whole vectors, so a partial one at the end of `b` in place must be copied.
     const bool in_place = format_.group == 1 && tile_.b.has_adjacent_columns();
     std::int64_t direct = is_packed_ || in_place ? tile_.n : 0;
-    if (!is_packed_ && direct % traits_.lanes != 0) direct -= direct % format_.columns;
+    if (!is_packed_ && (direct & (traits_.lanes - 1)) != 0) direct &= -format_.columns;
 
     do {
       depth_ = std::min(blocking_.block_k, tile_.k - first_k_);
+      call_.steps = format_.steps(depth_);
       prepare_a();
-      for (std::int64_t column = 0; column < tile_.n;) {
-        const std::int64_t columns = std::min(blocking_.group_n, (column < direct ? direct : tile_.n) - column);
-        multiply_group(column, columns, column < direct);
-        column += columns;
+      for (first_n_ = 0; first_n_ < tile_.n; first_n_ += width_) {
+        width_ = std::min(blocking_.group_n, (first_n_ < direct ? direct : tile_.n) - first_n_);
+        multiply_group(first_n_ < direct);
       }
       first_k_ += depth_;
     } while (first_k_ < tile_.k);
@@ -79,12 +78,11 @@ class TileProduct {
   }
 
   void prepare_a() {
-    steps_ = pieces(depth_, format_.group);
-    a_ = tile_.a.from(0, first_k_);
-    if (a_.dtype == f32 && a_.has_adjacent_columns()) return;
-    const Matrix words{scratch_ + layout_.a, f32, layout_.a_stride, word_bytes};
-    widen_rows(a_, tile_.m, depth_, traits_.multiply, words.data, words.row_stride);
-    a_ = words;
+    const bool in_place = tile_.a.dtype == f32 && tile_.a.has_adjacent_columns();
+    a_ = in_place ? tile_.a.at(0, first_k_) : scratch_ + layout_.a;
+    call_.a_stride = in_place ? tile_.a.row_stride : layout_.a_stride;
+    if (in_place) return;
+    widen_rows(tile_.a.from(0, first_k_), tile_.m, depth_, traits_.multiply, a_, call_.a_stride);
     if (has_quads(traits_.multiply)) write_first_sums();
   }
 
@@ -93,126 +91,139 @@ class TileProduct {
   void write_first_sums() {
     const bool is_signed = tile_.a.dtype == i8;
     for (std::int64_t row = 0; row < tile_.m; ++row) {
-      const std::uint32_t shift =
-          widen_ == Widen::flip_signs ? 128 * sum_of_bytes(a_.at(row, 0), steps_, is_signed) : 0;
-      a_.element<std::uint32_t>(row, -1) = is_signed ? 0 - shift : shift;
+      std::byte* words = a_ + row * call_.a_stride;
+      const std::uint32_t shift = widen_ == Widen::flip_signs ? 128 * sum_of_bytes(words, call_.steps, is_signed) : 0;
+      reinterpret_cast<std::uint32_t*>(words)[-1] = is_signed ? 0 - shift : shift;
     }
   }
 
-  [[nodiscard]] Panels b_at(std::int64_t row, std::int64_t column) const {
-    return {beyond(b_.data, row * row_stride_ + pieces(column, format_.columns) * b_.panel_stride), b_.step_stride,
-            b_.panel_stride};
+  void read_panels(const std::byte* data, std::int64_t step_stride, std::int64_t panel_stride) {
+    group_ = data;
+    call_.step_stride = step_stride;
+    call_.panel_stride = panel_stride;
   }
 
-  [[nodiscard]] Panels word_panels(const std::byte* data) const {
-    return {data, format_.columns * word_bytes, steps_ * format_.columns * word_bytes};
+  void read_words(const std::byte* data, Widen widen) {
+    read_panels(data, format_.columns * word_bytes, call_.steps * format_.columns * word_bytes);
+    shape_.widen = widen;
+    shape_.adds_offsets = false;
   }
 
-  /// Packs a group that micro-kernels cannot read where it is, and notes in `shape` what remains to be done to it.
-  Panels stage(std::int64_t column, std::int64_t columns, MicroShape& shape) {
-    const Matrix b = tile_.b.from(first_k_, column);
+  /// Packs a group that micro-kernels cannot read where it is.
+  void stage() {
+    const Matrix b = tile_.b.from(first_k_, first_n_);
     std::byte* staged = scratch_ + layout_.staged;
     if (b.has_adjacent_rows() && !b.has_adjacent_columns()) {
-      const float* offsets = offsets_ == nullptr ? nullptr : offsets_ + column;
-      transpose_to_panels(b, depth_, columns, offsets, traits_.multiply, format_.columns, staged);
-      shape = {.widen = widen_ == Widen::flip_signs ? widen_ : Widen::none};
-      return word_panels(staged);
+      const float* offsets = offsets_ == nullptr ? nullptr : offsets_ + first_n_;
+      transpose_to_panels(b, depth_, width_, offsets, traits_.multiply, format_.columns, staged);
+      return read_words(staged, widen_ == Widen::flip_signs ? widen_ : Widen::none);
     }
     const Panels panels = packed_panels(staged, b.dtype, depth_, format_);
-    pack_panels(b, depth_, columns, format_, staged, panels.panel_stride);
-    return panels;
+    pack_panels(b, depth_, width_, format_, staged, panels.panel_stride);
+    read_panels(staged, panels.step_stride, panels.panel_stride);
   }
 
-  void multiply_group(std::int64_t column, std::int64_t columns, bool is_direct) {
-    MicroShape shape{.widen = widen_, .adds_offsets = offsets_ != nullptr};
-    const Panels b = is_direct ? b_at(first_k_, column) : stage(column, columns, shape);
-    const bool is_ready = shape.widen == Widen::none && b.step_stride == format_.columns * word_bytes;
-    shape.keeps = strips_ > 1 && !is_ready;
+  void multiply_group(bool is_direct) {
+    shape_.widen = widen_;
+    shape_.adds_offsets = offsets_ != nullptr;
+    if (is_direct) {
+      read_panels(b_.data + b_.offset_of(first_k_, first_n_, format_), b_.step_stride, b_.panel_stride);
+    } else {
+      stage();
+    }
+    // A small group in place stays in the L1 cache as it is.
+    const bool is_compact = call_.step_stride == format_.columns * word_bytes || tile_.k * call_.step_stride <= 4096;
+    shape_.keeps = strips_ > 1 && (shape_.widen != Widen::none || !is_compact);
+    const std::int64_t first_prefetching = plan_prefetch(is_direct);
 
-    const Matrix addend = (first_k_ == 0 ? tile_.addend : tile_.out).from(0, column);
-    MicroCall call{.a = nullptr,
-                   .a_stride = a_.row_stride,
-                   .b = b,
-                   .steps = steps_,
-                   .blocks = 0,
-                   .last_lanes = 0,
-                   .kept = scratch_ + layout_.kept,
-                   .offsets = shape.adds_offsets ? offsets_ + column : nullptr,
-                   .scales = scales_ == nullptr ? nullptr : scales_ + column,
-                   .alpha = tile_.alpha,
-                   .addend = nullptr,
-                   .addend_stride = addend.row_stride,
-                   .out = nullptr,
-                   .out_stride = tile_.out.row_stride,
-                   .prefetch = {}};
-    const Panels next = next_group(column + columns);
     // Strips differ by at most one row, since a short last one could not keep the multipliers busy.
     const std::int64_t short_rows = strips_ == 1 ? tile_.m : tile_.m / strips_;
     const std::int64_t tall_strips = tile_.m - short_rows * strips_;
-    for (std::int64_t strip = 0, row = 0; strip < strips_; ++strip, row += shape.rows) {
-      shape.rows = static_cast<int>(strip < tall_strips ? short_rows + 1 : short_rows);
-      call.a = a_.at(row, 0);
-      call.addend = addend.at(row, 0);
-      call.out = tile_.out.at(row, column);
-      call.prefetch = share_of(next, strip);
-      multiply_strip(shape, call, columns);
-      if (shape.keeps) {
-        call.b = word_panels(call.kept);
-        call.offsets = nullptr;
-        shape = {.rows = shape.rows};
+    for (std::int64_t strip = 0, row = 0; strip < strips_; strip += call_.strips, row += call_.strips * shape_.rows) {
+      std::int64_t end = strip < tall_strips ? tall_strips : strips_;
+      if (strip < first_prefetching) end = std::min(end, first_prefetching);
+      call_.strips = shape_.keeps ? 1 : end - strip;
+      shape_.rows = static_cast<int>(strip < tall_strips ? short_rows + 1 : short_rows);
+      multiply_strips(row, strip - first_prefetching);
+      if (std::exchange(shape_.keeps, false)) read_words(scratch_ + layout_.kept, Widen::none);
+    }
+  }
+
+  /// A lone strip looks ahead in `b`. Several prefetch the next group in shares, so that memory is read evenly while
+  /// the multipliers work. Returns the first strip that has a share.
+  std::int64_t plan_prefetch(bool is_direct) {
+    shape_.prefetch = Prefetch::cursor;
+    call_.ahead = 0;
+    if (strips_ == 1 && is_direct) {
+      shape_.prefetch = is_packed_ ? Prefetch::along_panels : Prefetch::across_columns;
+      call_.ahead = is_packed_ ? 1024 : std::max(call_.steps * b_.step_stride, cache_line);
+      return strips_;
+    }
+    const bool ends_row = first_n_ + width_ == tile_.n;
+    const bool ends_tile = ends_row && first_k_ + depth_ == tile_.k;
+    if (!is_packed_ && (ends_tile || !tile_.b.has_adjacent_columns())) return strips_;
+
+    // After a tile, a caller most likely goes on along k if that was short, and otherwise to the next columns.
+    const bool goes_down = ends_row && (!ends_tile || tile_.k <= 128);
+    next_ = reinterpret_cast<std::uintptr_t>(b_.data) +
+            (goes_down ? b_.offset_of(first_k_ + depth_, 0, format_)
+                       : b_.offset_of(ends_row ? 0 : first_k_, first_n_ + width_, format_));
+    const std::int64_t prefetches = binary_pieces(call_.steps, traits_.steps_per_prefetch);
+    if (is_packed_) {
+      next_stride_ = std::min(cache_line, pieces(b_.step_stride * traits_.steps_per_prefetch, strips_));
+      next_share_ = prefetches * next_stride_;
+      return 0;
+    }
+    // In place, a share is either a part of the rows, or one of the cache lines in each row of a panel.
+    const bool by_rows = traits_.steps_per_prefetch > 1;
+    next_stride_ = b_.step_stride;
+    next_share_ = by_rows ? prefetches * next_stride_ : cache_line;
+    return std::max<std::int64_t>(
+        strips_ - (by_rows ? traits_.steps_per_prefetch : pieces(b_.panel_stride, cache_line)), 0);
+  }
+
+  /// Covers the group with wide blocks, then single panels, then a partial one.
+  void multiply_strips(std::int64_t row, std::int64_t share) {
+    call_.a = a_ + row * call_.a_stride;
+    const std::int64_t wide = shape_.keeps ? 1 : traits_.wide_panels[shape_.rows - 1];
+    for (std::int64_t column = 0; column < width_;) {
+      std::int64_t columns = wide * format_.columns;
+      if (columns > width_ - column) columns = format_.columns;
+      call_.blocks = (width_ - column) >> std::countr_zero(static_cast<std::uint64_t>(columns));
+      if (call_.blocks == 0) {
+        call_.blocks = 1;
+        columns = width_ - column;
       }
+      call_.last_lanes = columns & (traits_.lanes - 1);
+      shape_.masked = call_.last_lanes != 0;
+      shape_.vectors = static_cast<int>(binary_pieces(columns, traits_.lanes));
+      point_at(row, column);
+      aim_cursor(share, column);
+      kernels_.get(shape_)(&call_);
+      column += call_.blocks * columns;
     }
   }
 
-  /// The group that follows, with the stride at which strips should prefetch it.
-  [[nodiscard]] Panels next_group(std::int64_t column) const {
-    const bool wraps = column == tile_.n && first_k_ + depth_ < tile_.k;
-    Panels next = wraps ? b_at(first_k_ + depth_, 0) : b_at(column == tile_.n ? 0 : first_k_, column);
-    if (is_packed_)
-      next.step_stride = std::min(cache_line, pieces(next.step_stride * traits_.steps_per_prefetch, strips_));
-    return next;
+  void point_at(std::int64_t row, std::int64_t group_column) {
+    const std::int64_t column = first_n_ + group_column;
+    const Matrix& addend = first_k_ == 0 ? tile_.addend : tile_.out;
+    call_.b = group_ + format_.panels(group_column) * call_.panel_stride;
+    call_.kept = scratch_ + layout_.kept + group_column * call_.steps * word_bytes;
+    call_.offsets = shape_.adds_offsets ? offsets_ + column : nullptr;
+    call_.scales = scales_ != nullptr ? scales_ + column : nullptr;
+    call_.addend = addend.at(row, column);
+    call_.addend_stride = addend.row_stride;
+    call_.out = tile_.out.at(row, column);
   }
 
-  /// Each strip prefetches its share of the next group, so that memory is read evenly while the multipliers work.
-  [[nodiscard]] Panels share_of(Panels next, std::int64_t strip) const {
-    const std::int64_t share = (steps_ >> (traits_.steps_per_prefetch - 1)) * next.step_stride;
-    if (is_packed_) return {beyond(next.data, strip * share), next.step_stride, next.panel_stride};
-    const std::int64_t line = strip >> (traits_.steps_per_prefetch - 1);
-    if (!tile_.b.has_adjacent_columns() || line * cache_line >= next.panel_stride) return {a_.data, 0, 0};
-    const std::int64_t part = strip & (traits_.steps_per_prefetch - 1);
-    return {beyond(next.data, part * share + line * cache_line), next.step_stride, next.panel_stride};
-  }
-
-  /// Covers `columns` with wide blocks, then single panels, then a partial one.
-  void multiply_strip(MicroShape shape, const MicroCall& call, std::int64_t columns) const {
-    const std::int64_t panels = columns >> panel_shift_;
-    const int wide = shape.keeps ? 1 : traits_.wide_panels[shape.rows - 1];
-    const std::int64_t wide_blocks = wide > 1 ? panels / wide : 0;
-    const std::int64_t rest = columns - (panels << panel_shift_);
-    if (wide_blocks > 0) multiply_blocks(shape, call, 0, wide_blocks, wide * format_.columns);
-    if (panels > wide_blocks * wide) {
-      multiply_blocks(shape, call, wide_blocks * wide, panels - wide_blocks * wide, format_.columns);
-    }
-    if (rest > 0) multiply_blocks(shape, call, panels, 1, rest);
-  }
-
-  void multiply_blocks(MicroShape shape, MicroCall call, std::int64_t panel, std::int64_t blocks,
-                       std::int64_t block_columns) const {
-    if (panel > 0) {
-      const std::int64_t column = panel * format_.columns;
-      call.b.data += panel * call.b.panel_stride;
-      call.prefetch.data = beyond(call.prefetch.data, panel * call.prefetch.panel_stride);
-      call.kept += column * steps_ * word_bytes;
-      call.out += column * word_bytes;
-      if (call.addend != nullptr) call.addend += column * word_bytes;
-      if (call.offsets != nullptr) call.offsets += column;
-      if (call.scales != nullptr) call.scales += column;
-    }
-    call.blocks = blocks;
-    call.last_lanes = block_columns & (traits_.lanes - 1);
-    shape.masked = call.last_lanes != 0;
-    shape.vectors = static_cast<int>((block_columns + traits_.lanes - 1) >> lane_shift_);
-    kernels_.get(shape)(&call);
+  /// Without a share, the cursor rests on memory that is in cache. On an unmapped page it would be slow.
+  void aim_cursor(std::int64_t share, std::int64_t group_column) {
+    const bool rests = share < 0;
+    call_.cursor_stride = rests ? 0 : next_stride_;
+    call_.cursor_panel_stride = rests ? 0 : b_.panel_stride;
+    call_.cursor_strip_stride = rests ? 0 : next_share_;
+    call_.cursor = rests ? reinterpret_cast<std::uintptr_t>(&call_)
+                         : next_ + share * next_share_ + format_.panels(group_column) * b_.panel_stride;
   }
 
   const MatrixProduct& tile_;
@@ -220,21 +231,23 @@ class TileProduct {
   MicroKernels& kernels_;
   const MicroKernels::Traits& traits_;
   const PanelFormat format_;
-  const int panel_shift_ = std::countr_zero(static_cast<unsigned>(format_.columns));
-  const int lane_shift_ = std::countr_zero(static_cast<unsigned>(traits_.lanes));
   const ScratchLayout layout_;
   std::byte* const scratch_;
   const Widen widen_;
   const bool is_packed_;
   const Panels b_;
-  const std::int64_t row_stride_;  ///< Of `b_`, for each element along k.
   const std::int64_t strips_;
   const float* const offsets_;
   const float* const scales_;
 
-  // The block of k at hand.
-  std::int64_t first_k_ = 0, depth_ = 0, steps_ = 0;
-  Matrix a_;
+  // The block of k and the group of columns at hand, and where their words are.
+  std::int64_t first_k_ = 0, depth_ = 0, first_n_ = 0, width_ = 0;
+  std::byte* a_ = nullptr;
+  const std::byte* group_ = nullptr;
+  std::uintptr_t next_ = 0;
+  std::int64_t next_stride_ = 0, next_share_ = 0;
+  MicroShape shape_;
+  MicroCall call_;
 };
 
 }  // namespace

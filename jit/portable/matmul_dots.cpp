@@ -20,7 +20,7 @@ namespace {
 constexpr int block_columns = 4;
 constexpr int block_rows = 2;
 constexpr std::int64_t block_words = 4096;  ///< Of all rows of `a` together, so that they stay in the L1 cache.
-constexpr std::int64_t prefetch_bytes = 2048;
+constexpr std::int64_t prefetch_bytes = 4096;
 
 template <Widen widen>
 using SumTag = std::conditional_t<widen == Widen::i8_pairs || widen == Widen::u8_pairs, IntTag, FloatTag>;
@@ -49,7 +49,8 @@ struct Columns {
   const std::byte* data[block_columns];
   float offsets[block_columns];
   std::int64_t bytes;
-  std::int64_t ahead;  ///< From a column to the one to prefetch.
+  std::int64_t stride;
+  std::uintptr_t ahead;  ///< The first of four columns to prefetch.
 };
 
 template <Widen widen, int rows, bool last>
@@ -76,7 +77,14 @@ HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Colum
 #pragma GCC unroll 8
   for (int i = 0; i < rows * block_columns; ++i) sums[i / block_columns][i % block_columns] = hn::Zero(SumTag<widen>());
   std::int64_t position = 0;
-  for (; position + vector_bytes <= b.bytes; position += vector_bytes, a += word_lanes * word_bytes) {
+  // The steps take turns to prefetch the columns, each about once for a cache line.
+  constexpr int prefetches = HWY_MAX(block_columns * vector_bytes / cache_line, 1);
+  for (std::int64_t turn = 0; position + vector_bytes <= b.bytes;
+       position += vector_bytes, a += word_lanes * word_bytes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < prefetches; ++i, turn = (turn + 1) & (block_columns - 1)) {
+      hwy::Prefetch(reinterpret_cast<const char*>(b.ahead + turn * b.stride + position));
+    }
     add_step<widen, rows, false>(a, a_stride, b, position, sums);
   }
   if (position < b.bytes) add_step<widen, rows, true>(a, a_stride, b, position, sums);
@@ -84,19 +92,18 @@ HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Colum
   for (int row = 0; row < rows; ++row) sum_four(SumTag<widen>(), sums[row], totals[row]);
 }
 
-template <class Sum>
-HWY_INLINE void store_totals(const MatrixProduct& product, const Sum (*totals)[block_columns], std::int64_t first) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Sum>, std::uint32_t, float>;
-  for (std::int64_t column = first; column < HWY_MIN(first + block_columns, product.n); ++column) {
-    for (std::int64_t row = 0; row < product.m; ++row) {
-      auto sum = static_cast<Wrapping>(totals[row][column - first]);
-      if constexpr (!std::is_integral_v<Sum>) {
-        if (product.scales.data != nullptr) sum *= product.scales.element<float>(0, column);
-        sum *= product.alpha;
-      }
-      if (product.addend.data != nullptr) sum += product.addend.element<Wrapping>(row, column);
-      product.out.element<Wrapping>(row, column) = sum;
+/// Finishes the `lanes` columns from `column` on, which are adjacent in `out` and in the addend.
+template <int lanes, class Sum>
+HWY_INLINE void store_totals(const MatrixProduct& product, const Sum* totals, std::int64_t column) {
+  const hn::CappedTag<Sum, lanes> tag;
+  for (std::int64_t row = 0; row < product.m; ++row) {
+    auto sum = hn::LoadU(tag, totals + row * block_columns);
+    if constexpr (std::is_same_v<Sum, float>) {
+      if (product.scales.data != nullptr) sum = hn::Mul(sum, hn::LoadU(tag, &product.scales.element<float>(0, column)));
+      sum = hn::Mul(sum, hn::Set(tag, product.alpha));
     }
+    if (product.addend.data != nullptr) sum = hn::Add(sum, hn::LoadU(tag, &product.addend.element<Sum>(row, column)));
+    hn::StoreU(sum, tag, &product.out.element<Sum>(row, column));
   }
 }
 
@@ -104,7 +111,15 @@ HWY_INLINE void store_totals(const MatrixProduct& product, const Sum (*totals)[b
 template <Widen widen>
 void dot_all(const MatrixProduct product) {
   const Matrix& a = product.a;
-  Columns b{.data = {}, .offsets = {}, .bytes = product.k * product.b.row_stride, .ahead = 0};
+  const auto is_dense = [](const Matrix& matrix) { return matrix.data == nullptr || matrix.has_adjacent_columns(); };
+  const bool adjacent =
+      word_lanes >= block_columns && is_dense(product.out) && is_dense(product.addend) && is_dense(product.scales);
+  Columns b{.data = {},
+            .offsets = {},
+            .bytes = product.k * product.b.row_stride,
+            .stride = product.b.column_stride,
+            .ahead = 0};
+  const std::int64_t ahead = pieces(prefetch_bytes, block_columns * b.bytes) * block_columns * b.stride;
   for (std::int64_t first = 0; first < product.n; first += block_columns) {
 #pragma GCC unroll 4
     for (int i = 0; i < block_columns; ++i) {
@@ -112,13 +127,19 @@ void dot_all(const MatrixProduct product) {
       b.data[i] = product.b.at(0, column);
       if (product.offsets.data != nullptr) b.offsets[i] = product.offsets.element<float>(0, column);
     }
+    b.ahead = reinterpret_cast<std::uintptr_t>(b.data[0]) + ahead;
     hn::TFromD<SumTag<widen>> totals[max_dot_rows][block_columns];
     std::int64_t row = 0;
     for (; row + block_rows <= product.m; row += block_rows) {
       dot_block<widen, block_rows>(a.at(row, 0), a.row_stride, b, totals + row);
     }
     if (row < product.m) dot_block<widen, 1>(a.at(row, 0), a.row_stride, b, totals + row);
-    store_totals(product, totals, first);
+    if (adjacent && first + block_columns <= product.n) {
+      store_totals<block_columns>(product, totals[0], first);
+    } else {
+      for (int i = 0; i < HWY_MIN(block_columns, product.n - first); ++i)
+        store_totals<1>(product, totals[0] + i, first + i);
+    }
   }
 }
 
@@ -141,7 +162,8 @@ void multiply_by_dots(const MatrixProduct& product, std::byte* scratch) {
   const std::int64_t steps = block_words / std::min<std::int64_t>(padded(product.m, block_rows), 4);
   const std::int64_t block_k = steps * elements_per_word(multiply);
   for (std::int64_t first = 0; first < product.k; first += block_k) {
-    MatrixProduct block = product.part({0, product.m}, {first, std::min(block_k, product.k - first)}, {0, product.n});
+    MatrixProduct block = product;
+    block.narrow({0, product.m}, {first, std::min(block_k, product.k - first)}, {0, product.n});
     const std::int64_t stride = word_row_stride(std::min(steps, block.k));
     widen_rows(block.a, block.m, block.k, multiply, scratch, stride);
     block.a = {scratch, block.out.dtype, stride, word_bytes};

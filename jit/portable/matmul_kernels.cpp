@@ -19,7 +19,6 @@ namespace {
 // To the blocking, a panel is one vector of twice the lanes. So partial panels need no kernels of their own.
 constexpr std::int64_t panel_columns = 2 * word_lanes;
 constexpr std::array<int, strip_rows> wide_panels = {4, 2, 1, 1, 1, 1};
-constexpr int steps_per_prefetch = 2;
 
 template <Widen widen>
 HWY_INLINE Words load_b(const std::byte* step, int half, const float* offsets) {
@@ -32,69 +31,82 @@ HWY_INLINE Words load_b(const std::byte* step, int half, const float* offsets) {
 
 /// Scales a register block that was spilled to `sums`, adds the addend and stores it.
 template <class Tag>
-HWY_NOINLINE void finish(const MicroCall call, const hn::Vec<Tag>* sums, int rows, int vectors, std::int64_t first) {
-  const std::int64_t columns = call.last_lanes != 0 ? call.last_lanes : vectors * word_lanes;
-  for (std::int64_t column = 0; column < columns; column += word_lanes, ++sums) {
-    const std::int64_t bytes = HWY_MIN(word_lanes, columns - column) * word_bytes;
+HWY_NOINLINE void finish(const MicroCall& call, const hn::Vec<Tag>* sums, int rows, int vectors, std::int64_t first_row,
+                         std::int64_t first_column) {
+  const std::int64_t end = first_column + (call.last_lanes != 0 ? call.last_lanes : vectors * word_lanes);
+  const bool has_addend = call.addend != nullptr;
+  const std::int64_t addend_stride = call.addend_stride, out_stride = call.out_stride;
+  for (std::int64_t column = first_column; column < end; column += word_lanes, ++sums) {
+    const std::int64_t bytes = HWY_MIN(word_lanes, end - column) * word_bytes;
     const bool whole = bytes == word_lanes * word_bytes;
+    const auto alpha = hn::Set(FloatTag(), call.alpha);
+    const auto scale = call.scales != nullptr ? hn::LoadU(FloatTag(), call.scales + column) : hn::Set(FloatTag(), 1);
+    const std::byte* addend = has_addend ? call.addend + first_row * addend_stride + column * word_bytes : nullptr;
+    std::byte* out = call.out + first_row * out_stride + column * word_bytes;
     for (int row = 0; row < rows; ++row) {
       auto sum = sums[row * vectors];
-      if constexpr (std::is_same_v<Tag, FloatTag>) {
-        if (call.scales != nullptr) sum = hn::Mul(sum, hn::LoadU(Tag(), call.scales + first + column));
-        sum = hn::Mul(sum, hn::Set(Tag(), call.alpha));
+      if constexpr (std::is_same_v<Tag, FloatTag>) sum = hn::Mul(hn::Mul(sum, scale), alpha);
+      if (has_addend) {
+        const std::byte* place = addend + row * addend_stride;
+        sum = hn::Add(sum, hn::BitCast(Tag(), whole ? load_words<Widen::none>(place)
+                                                    : load_last_words<Widen::none>(place, bytes)));
       }
-      if (call.addend != nullptr) {
-        const std::byte* addend = call.addend + row * call.addend_stride + (first + column) * word_bytes;
-        const Words words = whole ? load_words<Widen::none>(addend) : load_last_words<Widen::none>(addend, bytes);
-        sum = hn::Add(sum, hn::BitCast(Tag(), words));
-      }
-      std::byte* out = call.out + row * call.out_stride + (first + column) * word_bytes;
       alignas(cache_line) std::byte partial[word_lanes * word_bytes];
-      store_words(hn::BitCast(WordTag(), sum), whole ? out : partial);
-      if (!whole) std::memcpy(out, partial, bytes);
+      store_words(hn::BitCast(WordTag(), sum), whole ? out + row * out_stride : partial);
+      if (!whole) std::memcpy(out + row * out_stride, partial, bytes);
     }
   }
 }
 
 template <class Tag, Widen widen, int rows, int panels>
-void multiply_blocks(const MicroCall* call) {
+HWY_INLINE void multiply_block(const MicroCall& call, std::int64_t strip, std::int64_t first_panel) {
   constexpr int vectors = 2 * panels;
-  const std::int64_t a_stride = call->a_stride;
-  const Panels b_panels = call->b;
-  for (std::int64_t block = 0; block < call->blocks; ++block) {
-    const std::int64_t first = block * panels * panel_columns;
-    const float* offsets = call->offsets == nullptr ? nullptr : call->offsets + first;
-    const std::byte* b = b_panels.data + block * panels * b_panels.panel_stride;
-    auto prefetch = reinterpret_cast<std::uintptr_t>(call->prefetch.data) + block * call->prefetch.panel_stride;
-    const std::int64_t prefetch_stride = call->prefetch.step_stride / steps_per_prefetch;
-    hn::Vec<Tag> sums[rows * vectors];
+  const std::int64_t a_stride = call.a_stride, step_stride = call.step_stride, panel_stride = call.panel_stride;
+  const float* offsets = call.offsets == nullptr ? nullptr : call.offsets + first_panel * panel_columns;
+  const std::byte* a = call.a + strip * rows * a_stride;
+  const std::byte* b = call.b + first_panel * panel_stride;
+  // One cursor also serves to look ahead in `b`, if only in the first panel.
+  const bool has_cursor = call.ahead == 0;
+  const std::int64_t cursor_stride = has_cursor ? call.cursor_stride : step_stride;
+  std::uintptr_t cursor = has_cursor
+                              ? call.cursor + strip * call.cursor_strip_stride + first_panel * call.cursor_panel_stride
+                              : reinterpret_cast<std::uintptr_t>(b) + call.ahead;
+  hn::Vec<Tag> sums[rows * vectors];
 #pragma GCC unroll 12
-    for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(Tag());
+  for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(Tag());
 
-    const std::byte* const end = call->a + call->steps * word_bytes;
-    for (const std::byte* a = call->a; a != end; a += word_bytes, b += b_panels.step_stride) {
-      hwy::Prefetch(reinterpret_cast<const char*>(prefetch += prefetch_stride));
+  for (const std::byte* end = a + call.steps * word_bytes; a != end; a += word_bytes, b += step_stride) {
+    hwy::Prefetch(reinterpret_cast<const char*>(cursor));
+    cursor += cursor_stride;
 #pragma GCC unroll 4
-      for (int panel = 0; panel < panels; ++panel) {
-        const float* own_offsets = offsets == nullptr ? nullptr : offsets + panel * panel_columns;
-        const Words left = load_b<widen>(b + panel * b_panels.panel_stride, 0, own_offsets);
-        const Words right = load_b<widen>(b + panel * b_panels.panel_stride, 1, own_offsets);
+    for (int panel = 0; panel < panels; ++panel) {
+      const float* own_offsets = offsets == nullptr ? nullptr : offsets + panel * panel_columns;
+      const Words left = load_b<widen>(b + panel * panel_stride, 0, own_offsets);
+      const Words right = load_b<widen>(b + panel * panel_stride, 1, own_offsets);
 #pragma GCC unroll 6
-        for (int row = 0; row < rows; ++row) {
-          float word;  // As a float, it is broadcast straight from memory.
-          std::memcpy(&word, a + row * a_stride, sizeof word);
-          const Words splat = hn::BitCast(WordTag(), hn::Set(FloatTag(), word));
-          const int index = row * vectors + 2 * panel;
-          sums[index] = multiply_add(splat, left, sums[index]);
-          sums[index + 1] = multiply_add(splat, right, sums[index + 1]);
-        }
+      for (int row = 0; row < rows; ++row) {
+        float word = 0;  // As a float, it is broadcast straight from memory.
+        std::memcpy(&word, a + row * a_stride, sizeof word);
+        const Words splat = hn::BitCast(WordTag(), hn::Set(FloatTag(), word));
+        const int index = row * vectors + 2 * panel;
+        sums[index] = multiply_add(splat, left, sums[index]);
+        sums[index + 1] = multiply_add(splat, right, sums[index + 1]);
       }
     }
+  }
 
-    hn::Vec<Tag> spilled[rows * vectors];  // Passing on `sums` itself would keep it in memory throughout.
+  hn::Vec<Tag> spilled[rows * vectors];  // Passing on `sums` itself would keep it in memory throughout.
 #pragma GCC unroll 12
-    for (int i = 0; i < rows * vectors; ++i) spilled[i] = sums[i];
-    finish<Tag>(*call, spilled, rows, vectors, first);
+  for (int i = 0; i < rows * vectors; ++i) spilled[i] = sums[i];
+  finish<Tag>(call, spilled, rows, vectors, strip * rows, first_panel * panel_columns);
+}
+
+template <class Tag, Widen widen, int rows, int panels>
+void multiply_blocks(const MicroCall* call) {
+  for (std::int64_t strip = 0; strip < call->strips; ++strip) {
+    for (std::int64_t block = 0; block < call->blocks; ++block) {
+      multiply_block<Tag, widen, rows, panels>(*call, strip, block * panels);
+    }
   }
 }
 
@@ -116,14 +128,16 @@ HWY_NOINLINE void keep_then(MicroKernel multiply, MicroCall call) {
   std::byte* kept = call.kept;
   for (std::int64_t panel = 0; panel < call.blocks; ++panel) {
     const float* offsets = call.offsets == nullptr ? nullptr : call.offsets + panel * panel_columns;
-    const std::byte* b = call.b.data + panel * call.b.panel_stride;
-    for (std::int64_t step = 0; step < call.steps; ++step, b += call.b.step_stride) {
+    const std::byte* b = call.b + panel * call.panel_stride;
+    for (std::int64_t step = 0; step < call.steps; ++step, b += call.step_stride) {
       for (int half = 0; half < 2; ++half, kept += word_lanes * word_bytes) {
         store_words(load_b<widen>(b, half, offsets), kept);
       }
     }
   }
-  call.b = {call.kept, panel_columns * word_bytes, call.steps * panel_columns * word_bytes};
+  call.b = call.kept;
+  call.step_stride = panel_columns * word_bytes;
+  call.panel_stride = call.steps * call.step_stride;
   multiply(&call);
 }
 
@@ -160,7 +174,7 @@ PortableTarget describe_target(bool float_sums) {
            .multiply = float_sums ? Multiply::floats : Multiply::i16_pairs,
            .lanes = panel_columns,
            .panel_vectors = 1,
-           .steps_per_prefetch = steps_per_prefetch,
+           .steps_per_prefetch = 1,
            .wide_panels = wide_panels},
           find_kernel};
 }

@@ -29,14 +29,16 @@ class MicroEmitter : Xbyak::CodeGenerator {
   std::size_t emit() {
     for (const Reg64& saved : callee_saved_) push(saved);
     load_invariants();
-    Label next_block;
+    Label next_strip, next_block;
+    xor_(strip_, strip_);
+    L(next_strip);
+    xor_(block_, block_);
     L(next_block);
     start_block();
     add_all_steps();
     finish_block();
-    inc(block_);
-    cmp(block_, field(offsetof(MicroCall, blocks)));
-    jb(next_block);
+    repeat(block_, offsetof(MicroCall, blocks), next_block);
+    repeat(strip_, offsetof(MicroCall, strips), next_strip);
     for (auto saved = callee_saved_.rbegin(); saved != callee_saved_.rend(); ++saved) pop(*saved);
     vzeroupper();
     ret();
@@ -70,35 +72,49 @@ class MicroEmitter : Xbyak::CodeGenerator {
     return row % 3 == 0 ? RegExp(base) : base + row_stride_ * (row % 3);
   }
 
+  void repeat(const Reg64& index, std::size_t count, const Label& start) {
+    inc(index);
+    cmp(index, field(count));
+    jb(start);
+  }
+
+  /// target = index * factor * stride
+  void scale_index(const Reg64& target, const Reg64& index, int factor, std::size_t stride) {
+    imul(target, index, factor);
+    imul(target, field(stride));
+  }
+
   void point_at_rows(std::size_t data, std::size_t stride, bool at_block) {
-    mov(upper_rows_, field(data));
     mov(row_stride_, field(stride));
+    scale_index(upper_rows_, strip_, shape_.rows, stride);
+    add(upper_rows_, field(data));
     if (at_block) add(upper_rows_, column_bytes_);
     if (shape_.rows <= 3) return;
     lea(lower_rows_, ptr[upper_rows_ + row_stride_ * 2]);
     add(lower_rows_, row_stride_);
   }
 
-  void point_at_panels(const Reg64& pointer, std::size_t panels_field) {
-    imul(pointer, block_, panels());
-    imul(pointer, field(panels_field + offsetof(Panels, panel_stride)));
-    add(pointer, field(panels_field + offsetof(Panels, data)));
-  }
-
   void load_invariants() {
-    xor_(block_, block_);
-    mov(step_stride_, field(offsetof(MicroCall, b) + offsetof(Panels, step_stride)));
-    mov(prefetch_stride_, field(offsetof(MicroCall, prefetch) + offsetof(Panels, step_stride)));
-    if (panels() > 1) mov(panel_stride_, field(offsetof(MicroCall, b) + offsetof(Panels, panel_stride)));
+    mov(step_stride_, field(offsetof(MicroCall, step_stride)));
+    if (panels() > 1) mov(panel_stride_, field(offsetof(MicroCall, panel_stride)));
     if (shape_.keeps) mov(kept_, field(offsetof(MicroCall, kept)));
+    if (shape_.prefetch == Prefetch::cursor) return mov(cursor_stride_, field(offsetof(MicroCall, cursor_stride)));
+    mov(ahead_, field(offsetof(MicroCall, ahead)));
+    if (panels() > 1) lea(next_panel_ahead_, ptr[ahead_ + panel_stride_]);
   }
 
   void start_block() {
     imul(column_bytes_, block_, shape_.vectors * vector_bytes());
     prefetch_result();
     point_at_rows(offsetof(MicroCall, a), offsetof(MicroCall, a_stride), false);
-    point_at_panels(b_, offsetof(MicroCall, b));
-    point_at_panels(prefetch_, offsetof(MicroCall, prefetch));
+    scale_index(b_, block_, panels(), offsetof(MicroCall, panel_stride));
+    add(b_, field(offsetof(MicroCall, b)));
+    if (shape_.prefetch == Prefetch::cursor) {
+      scale_index(cursor_, block_, panels(), offsetof(MicroCall, cursor_panel_stride));
+      scale_index(count_, strip_, 1, offsetof(MicroCall, cursor_strip_stride));
+      add(cursor_, field(offsetof(MicroCall, cursor)));
+      add(cursor_, count_);
+    }
     if (panels() > 2) lea(far_b_, ptr[b_ + panel_stride_ * 2]);
     if (shape_.adds_offsets) {
       mov(offsets_, field(offsetof(MicroCall, offsets)));
@@ -152,16 +168,29 @@ class MicroEmitter : Xbyak::CodeGenerator {
     const int panel_bytes = traits_.panel_vectors * vector_bytes();
     for (int step = 0; step < steps; ++step) {
       add_step(step, step * panel_bytes);
+      prefetch(step);
       add(b_, step_stride_);
       if (panels() > 2) add(far_b_, step_stride_);
-      if ((step + 1) % traits_.steps_per_prefetch == 0) {
-        prefetcht1(ptr[prefetch_]);
-        add(prefetch_, prefetch_stride_);
-      }
     }
     add(upper_rows_, steps * word_bytes);
     if (shape_.rows > 3) add(lower_rows_, steps * word_bytes);
     if (shape_.keeps) add(kept_, steps * panel_bytes);
+  }
+
+  void prefetch(int step) {
+    const int stored_vector = traits_.lanes * stored_bytes(shape_.widen);
+    const int stored_panel = traits_.panel_vectors * stored_vector;
+    if (shape_.prefetch == Prefetch::across_columns) {
+      for (int line = 0; line < shape_.vectors * stored_vector; line += cache_line) prefetcht0(ptr[b_ + ahead_ + line]);
+    } else if (shape_.prefetch == Prefetch::along_panels && step * stored_panel % cache_line == 0) {
+      for (int panel = 0; panel < panels(); ++panel) {
+        const RegExp start = (panel < 2 ? b_ : far_b_) + (panel % 2 == 0 ? ahead_ : next_panel_ahead_);
+        for (int line = 0; line < stored_panel; line += cache_line) prefetcht0(ptr[start + line]);
+      }
+    } else if (shape_.prefetch == Prefetch::cursor && (step + 1) % traits_.steps_per_prefetch == 0) {
+      prefetcht1(ptr[cursor_]);
+      add(cursor_, cursor_stride_);
+    }
   }
 
   // sums(row, column) += a[row] * b[column]. The shorter side waits in registers while the longer one passes by.
@@ -296,9 +325,10 @@ class MicroEmitter : Xbyak::CodeGenerator {
   const Reg64 b_ = r8, step_stride_ = r9, panel_stride_ = r10;
   const Reg64 far_b_ = r11;  ///< The third panel. Only a kernel for one panel keeps, so the two can share.
   const Reg64 kept_ = r11;
-  const Reg64 prefetch_ = rbx, prefetch_stride_ = rbp;
-  const Reg64 block_ = r12, column_bytes_ = r13, offsets_ = r14;
-  const std::array<Reg64, 5> callee_saved_ = {rbx, rbp, r12, r13, r14};
+  const Reg64 cursor_ = rbx, cursor_stride_ = rbp;
+  const Reg64 ahead_ = rbx, next_panel_ahead_ = rbp;  ///< In a kernel without a cursor.
+  const Reg64 strip_ = r15, block_ = r12, column_bytes_ = r13, offsets_ = r14;
+  const std::array<Reg64, 6> callee_saved_ = {rbx, rbp, r12, r13, r14, r15};
 };
 
 }  // namespace

@@ -30,9 +30,11 @@ MicroKernels::Traits traits_for(Multiply multiply, Backend backend) {
 std::string name_of(const MicroKernels::Traits& traits, const MicroShape& shape) {
   constexpr std::array multiplies = {"f32", "bf16x2", "i16x2", "u8x4", "i8x4"};
   constexpr std::array sources = {"", "_f16", "_bf16", "_i8", "_u8", "_i8", "_u8", "_flip"};
-  return message("matmul_{}_{}x{}{}{}{}{}", multiplies[static_cast<int>(traits.multiply)], shape.rows,
+  constexpr std::array prefetches = {"", "_stream", "_in_place"};
+  return message("matmul_{}_{}x{}{}{}{}{}{}", multiplies[static_cast<int>(traits.multiply)], shape.rows,
                  shape.vectors * traits.lanes, sources[static_cast<int>(shape.widen)],
-                 shape.adds_offsets ? "_offsets" : "", shape.keeps ? "_keep" : "", shape.masked ? "_masked" : "");
+                 prefetches[static_cast<int>(shape.prefetch)], shape.adds_offsets ? "_offsets" : "",
+                 shape.keeps ? "_keep" : "", shape.masked ? "_masked" : "");
 }
 
 class GeneratedKernels final : public MicroKernels {
