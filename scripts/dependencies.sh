@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# What ./dev and .ci/run share. Source it from the top of the checkout.
+
+declare -A apt_packages=(
+  [build]="g++ cmake ninja-build libhwy-dev libxbyak-dev nlohmann-json3-dev libspdlog-dev catch2 libcli11-dev
+           libdlpack-dev libutf8proc-dev"
+  [bench]="libdnnl-dev"
+  [clang]="clang libclang-rt-dev"
+  [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"
+  [emulator]="qemu-user"
+  [package]="git pkg-config"
+)
+conda_environment=$PWD/.cache/conda
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# missing_packages GROUP...
+missing_packages() {
+  local group package
+  for group in "$@"; do
+    for package in ${apt_packages[$group]}; do
+      dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+        echo "$package"
+    done
+  done
+}
+
+can_become_root() { ((EUID == 0)) || { have sudo && { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }; }; }
+
+# A checkout that has once used conda keeps to it, since its build folders name that compiler.
+package_source() {
+  if [[ -n ${DEV_PACKAGES:-} ]]; then
+    echo "$DEV_PACKAGES"
+  elif [[ ! -d $conda_environment ]] && have apt-get && { [[ -z $(missing_packages "$@") ]] || can_become_root; }; then
+    echo apt
+  else
+    echo conda
+  fi
+}
+
+install_with_apt() {
+  local missing apt_get=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=120)
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}"
+  # One unreachable source that has nothing to do with these packages must not stop the install.
+  as_root "${apt_get[@]}" update || echo "warning: some package lists could not be updated" >&2
+  as_root "${apt_get[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+create_conda_environment() {
+  if have micromamba; then
+    micromamba create --yes --quiet --prefix "$conda_environment" --file environment.yml
+  elif have conda; then
+    conda env update --quiet --prefix "$conda_environment" --file environment.yml
+  else
+    fail "cannot install the dependencies without apt and root, micromamba or conda. Install those that" \
+      "docs/building.md lists, and set DEV_PACKAGES=none."
+  fi
+  cp environment.yml "$conda_environment"
+}
+
+install_with_conda() {
+  cmp -s environment.yml "$conda_environment/environment.yml" || create_conda_environment
+  export PATH=$conda_environment/bin:$PATH CMAKE_PREFIX_PATH=$conda_environment
+  export CXX=${CXX:-$conda_environment/bin/g++} LDFLAGS=${LDFLAGS:--Wl,-rpath,$conda_environment/lib}
+}
+
+# need GROUP...: installs what is missing from these groups of apt_packages.
+need() {
+  case $(package_source "$@") in
+    apt) install_with_apt "$@" ;;
+    conda) install_with_conda ;;
+    none) ;;
+    *) fail "DEV_PACKAGES is '$DEV_PACKAGES', but must be apt, conda or none" ;;
+  esac
+}
+
+# Debian 12 has no ruff. The versions are fixed, so that a new rule cannot fail an old commit.
+need_python_linters() {
+  local tools=$PWD/.cache/linters
+  if [[ ! -x $tools/bin/mypy ]]; then
+    python3 -m venv "$tools"
+    "$tools/bin/pip" install --quiet --disable-pip-version-check ruff==0.12.0 mypy==1.16.1
+  fi
+  export PATH=$tools/bin:$PATH
+}
+
+# build_preset PRESET [TARGET...]: configures and builds into build-PRESET/.
+build_preset() {
+  local preset=$1
+  shift
+  cmake --preset "$preset" >/dev/null
+  cmake --build --preset "$preset" --parallel "$(nproc)" --target "${@:-all}"
+}

@@ -1,0 +1,102 @@
+"""Checks the format and lints the whole tree, or the files named. `./dev lint` installs the tools and calls this."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path("build-lint").resolve()
+BATCH_SIZE = 16
+
+
+@dataclass
+class Batch:
+    """Sources that clang-tidy reads as one, since nearly all its time on a file goes to the standard headers."""
+
+    flags: tuple[str, ...]
+    sources: list[Path]
+
+
+def project_files() -> list[Path]:
+    listing = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], text=True)
+    return [path for path in map(Path, listing.split("\0")) if path.is_file() and not path.is_symlink()]
+
+
+def compile_flags() -> dict[Path, tuple[str, ...]]:
+    flags = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        flags[Path(entry["file"])] = tuple(words[1 : words.index("-o")])
+    return flags
+
+
+def stands_alone(source: Path) -> bool:
+    """Whether it defines an entry point, or a macro that would change the headers of the files after it."""
+    return bool(re.search(r"^(int main\(|extern \"C\"|#define )", source.read_text(), re.MULTILINE))
+
+
+def make_batches(sources: list[Path]) -> list[Batch]:
+    flags = compile_flags()
+    # A source of another project, such as tests/package, uses Tilery as an example does.
+    example_flags = flags[Path("examples/vector_add.cpp").resolve()]
+    groups = defaultdict(list)
+    for source in sorted(source.resolve() for source in sources):
+        groups[source if stands_alone(source) else source.parent, flags.get(source, example_flags)].append(source)
+    return [
+        Batch(group_flags, group[start : start + BATCH_SIZE])
+        for (_, group_flags), group in groups.items()
+        for start in range(0, len(group), BATCH_SIZE)
+    ]
+
+
+def tidy(batch: Batch) -> bool:
+    *others, last = batch.sources
+    includes = [f"-include{source}" for source in others]
+    command = ["clang-tidy", "--quiet", str(last), "--", *batch.flags, *includes]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        return True
+    if others and "clang-diagnostic-error" in result.stdout:
+        # Two files may each have a private name of the same spelling.
+        half = len(batch.sources) // 2
+        return tidy(Batch(batch.flags, batch.sources[:half])) & tidy(Batch(batch.flags, batch.sources[half:]))
+    print(result.stdout or result.stderr, flush=True)
+    return False
+
+
+def tidy_all(sources: list[Path]) -> bool:
+    batches = sorted(make_batches(sources), key=lambda batch: -len(batch.sources))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(tidy, batches)))
+
+
+def passes(command: str, files: list[Path]) -> bool:
+    return not files or subprocess.run([*command.split(), *map(str, files)]).returncode == 0
+
+
+def main() -> int:
+    files = [Path(name) for name in sys.argv[1:]] or project_files()
+    cpp = [file for file in files if file.suffix in (".cpp", ".hpp")]
+    python = [file for file in files if file.suffix == ".py"]
+    shell = [file for file in files if file.suffix == ".sh" or str(file) in ("dev", ".ci/run")]
+    results = {
+        "clang-format": passes("clang-format --dry-run --Werror", cpp),
+        "ruff format": passes("ruff format --quiet --diff", python),
+        "ruff": passes("ruff check --quiet", python),
+        "mypy": passes("mypy --no-error-summary --scripts-are-modules", python),
+        "shellcheck": passes("shellcheck --external-sources", shell),
+        "clang-tidy": tidy_all([file for file in cpp if file.suffix == ".cpp"]),
+    }
+    for tool, passed in results.items():
+        print(f"{tool}: {'passed' if passed else 'FAILED'}")
+    return 0 if all(results.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

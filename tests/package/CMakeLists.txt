@@ -1,0 +1,28 @@
+# A user's project. .ci/run copies it out of the checkout and builds it against an installed or a fetched Tilery.
+cmake_minimum_required(VERSION 3.22)
+project(outside LANGUAGES CXX)
+enable_testing()
+
+if(TILERY_URL)
+  include(FetchContent)
+  FetchContent_Declare(tilery GIT_REPOSITORY ${TILERY_URL} GIT_TAG ${TILERY_COMMIT})
+  FetchContent_MakeAvailable(tilery)
+else()
+  find_package(tilery 0.1 REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(from_pc REQUIRED IMPORTED_TARGET tilery)
+endif()
+
+function(add_user name source library)
+  add_executable(${name} ${source})
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Werror)
+  target_link_libraries(${name} PRIVATE ${library})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+add_user(founding founding.cpp tilery::tilery)
+add_user(authoring authoring.cpp tilery::dsl)
+if(TARGET PkgConfig::from_pc)
+  add_user(founding_by_pkg_config founding.cpp PkgConfig::from_pc)
+endif()
