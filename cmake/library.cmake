@@ -34,6 +34,13 @@ set_target_properties(
                     POSITION_INDEPENDENT_CODE ON)
 target_compile_options(tilery PRIVATE -fno-semantic-interposition)
 
+# The profiler's page, as a string literal.
+set(profile_page_file ${PROJECT_SOURCE_DIR}/runtime/profile/page.html)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profile_page_file})
+file(READ ${profile_page_file} profile_page)
+file(CONFIGURE OUTPUT generated/profile_page.inc CONTENT "R\"page(@profile_page@)page\"" @ONLY)
+set_source_files_properties(runtime/profile/html_page.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+
 # What the project's own code sees beyond the public headers.
 add_library(tilery_internal INTERFACE)
 target_compile_definitions(tilery_internal INTERFACE TILERY_VERSION="${PROJECT_VERSION}")

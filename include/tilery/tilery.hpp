@@ -10,3 +10,4 @@
 #include "runtime/io/safetensors.hpp"
 #include "runtime/kernel.hpp"
 #include "runtime/options.hpp"
+#include "runtime/profile/profiler.hpp"

@@ -76,6 +76,8 @@ void DeviceCore::run_graph(std::span<const std::vector<int>> successors, std::sp
 void DeviceCore::run(Job& job) {
   job.parent = job_;
   job.cores = cores_;
+  job.logs = logs_;
+  if (logs_ != nullptr) job.step = log()->step;
   Scheduler::instance().run(job, *this);
   job.rethrow_failure();
 }
@@ -83,7 +85,9 @@ void DeviceCore::run(Job& job) {
 void DeviceCore::take_part(Job& job) noexcept {
   Job* const outer = std::exchange(job_, &job);
   cores_ = job.cores;
+  logs_ = job.logs;
   try {
+    const Activity activity(log(), SpanKind::tasks, job.step);
     job.work(*this);
   } catch (...) {
     job.fail(std::current_exception());
@@ -104,6 +108,7 @@ Launch::Launch(const Device& device, std::int64_t cores) {
   core_ = spare_core != nullptr ? std::unique_ptr<DeviceCore>(spare_core) : new_core_for_this_thread();
   spare_core = core_->next_spare_.release();
   core_->cores_ = count;
+  core_->logs_ = nullptr;
 }
 
 Launch::~Launch() {

@@ -13,6 +13,7 @@
 #include "runtime/device/float_mode.hpp"
 #include "runtime/device/index_ranges.hpp"
 #include "runtime/device/job.hpp"
+#include "runtime/profile/core_log.hpp"
 
 namespace tilery::detail {
 
@@ -32,6 +33,9 @@ class DeviceCore final : public Core {
 
   /// The most cores that may work on the present launch.
   [[nodiscard]] int cores() const { return cores_; }
+
+  /// Null unless the present launch is profiled.
+  [[nodiscard]] CoreLog* log() const { return logs_ != nullptr ? logs_ + lane_ : nullptr; }
 
   /// Counts the cores for which the enclosing jobs have no task left, as they are idle or about to be.
   [[nodiscard]] int available() const override;
@@ -70,6 +74,7 @@ class DeviceCore final : public Core {
   int lane_;
   int cores_ = 1;
   Job* job_ = nullptr;  // The innermost that it works on.
+  CoreLog* logs_ = nullptr;
   CoreMemory memory_;
   std::array<std::uint32_t, job_slots> seen_offers_{};  // For each slot, the last offer that it has dealt with.
   std::unique_ptr<DeviceCore> next_spare_;
@@ -88,6 +93,9 @@ class Launch {
   Launch& operator=(const Launch&) = delete;
 
   [[nodiscard]] DeviceCore& core() const { return *core_; }
+
+  /// From now on each core notes what it does in the log for its lane.
+  void log_to(std::vector<CoreLog>& logs) { core_->logs_ = logs.data(); }
 
  private:
   DefaultFloatMode float_mode_;

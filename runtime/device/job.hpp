@@ -7,6 +7,7 @@
 namespace tilery::detail {
 
 class DeviceCore;
+struct CoreLog;
 
 /// How many jobs can be on offer at a time. The owners of any more work alone.
 inline constexpr int job_slots = 64;
@@ -35,6 +36,8 @@ class Job {
   int cores = 1;              ///< Lanes below this may help.
   int slot = -1;              ///< Its place on the scheduler's board, if it has one.
   std::uint64_t lineage = 0;  ///< A bit for the slot of each job around it.
+  CoreLog* logs = nullptr;    ///< One for each lane, if the launch is profiled.
+  int step = -1;              ///< The step that the profiler charges its tasks to.
 
  protected:
   ~Job() = default;

@@ -144,8 +144,9 @@ void Scheduler::finish(Job& job, DeviceCore& owner) {
       owner.take_part(job);
     } else if (const int nested = find_offer(owner, within); nested >= 0) {
       help(nested, owner, within);
-    } else if (!spin_until(has_news, owner_patience)) {
-      slot.owner.sleep_unless(has_news);
+    } else {
+      const Activity waiting(owner.log(), SpanKind::wait, no_step);
+      if (!spin_until(has_news, owner_patience)) slot.owner.sleep_unless(has_news);
     }
   }
 }

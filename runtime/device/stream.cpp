@@ -9,6 +9,7 @@
 #include "dsl/error.hpp"
 #include "runtime/device/work_queue.hpp"
 #include "runtime/log.hpp"
+#include "runtime/profile/recording.hpp"
 
 namespace tilery {
 namespace detail {
@@ -46,6 +47,7 @@ class Milestone {
 
   Time wait() {
     if (!reached()) {
+      const HostSpan span(SpanKind::synchronize, "wait for event");
       while (sem_wait(&gate_) != 0) continue;
       sem_post(&gate_);  // For the next waiter.
     }
@@ -99,6 +101,7 @@ detail::WorkQueue& Stream::queue() const {
 }
 
 void Stream::synchronize() {
+  const detail::HostSpan span(detail::SpanKind::synchronize, "wait for stream");
   if (const std::exception_ptr error = queue().drain()) std::rethrow_exception(error);
 }
 

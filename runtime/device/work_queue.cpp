@@ -4,6 +4,13 @@
 #include <utility>
 
 namespace tilery::detail {
+namespace {
+
+constinit thread_local bool serves_queue = false;
+
+}  // namespace
+
+bool WorkQueue::owns_this_thread() { return serves_queue; }
 
 WorkQueue::WorkQueue() : thread_(start_thread("tilery-stream", [this] { serve(); })) {}
 
@@ -51,6 +58,7 @@ void WorkQueue::wait_until_finished(std::unique_lock<std::mutex>& lock, std::uin
 }
 
 void WorkQueue::serve() {
+  serves_queue = true;
   std::unique_lock lock(mutex_);
   while (true) {
     has_work_.wait(lock, [this] { return closing_ || !waiting_.empty(); });

@@ -31,6 +31,9 @@ class WorkQueue {
   [[nodiscard]] bool idle() const;
   [[nodiscard]] std::exception_ptr error() const;
 
+  /// Whether the caller runs on the thread of any queue.
+  [[nodiscard]] static bool owns_this_thread();
+
   const int generation = fork_generation();
 
  private:

@@ -1,0 +1,60 @@
+#include "dsl/error.hpp"
+#include "runtime/profile/formats.hpp"
+
+namespace tilery::detail {
+namespace {
+
+// The build wraps page.html in a string literal.
+constexpr std::string_view page =
+#include "profile_page.inc"
+    ;
+
+template <class Items, class Format>
+std::string json_list(const Items& items, const Format& format) {
+  std::string text;
+  for (const auto& item : items) text.append(text.empty() ? "" : ",").append(format(item));
+  return "[" + text + "]";
+}
+
+std::string json_texts(const std::vector<std::string>& texts) { return json_list(texts, json_quoted); }
+
+std::string json_title(const Title& title) {
+  return message(R"({"kind":"{}","name":{},"kernel":{},"source":{}})", name_of(title.kind), json_quoted(title.name),
+                 json_quoted(title.kernel), json_quoted(title.source));
+}
+
+std::string json_lane(const Lane& lane) {
+  const auto json_bar = [](const Bar& bar) {
+    return message("[{},{},{}]", bar.start_ns, bar.stop_ns - bar.start_ns, bar.title);
+  };
+  return message(R"({"name":{},"bars":{}})", json_quoted(lane.name), json_list(lane.bars, json_bar));
+}
+
+std::string json_row(const Row& row) {
+  return message(R"({"kernel":{},"step":{},"cores":{},"integer":{},"operations":{},"bytes":{},"seconds":{}})",
+                 json_quoted(row.kernel), json_quoted(row.step), row.cores, row.work.integer ? "true" : "false",
+                 fixed(row.work.operations, 0), fixed(row.work.bytes, 0), fixed(row.work.seconds, 9));
+}
+
+std::string json_roofline(const Roofline& roofline) {
+  const auto json_level = [](const MemoryLevel& level) {
+    return message(R"({"name":"{}","rate":{}})", level.name, fixed(level.bytes_per_second, 0));
+  };
+  return message(R"({"cores":{},"float":{},"integer":{},"levels":{}})", roofline.cores,
+                 fixed(roofline.float_ops_per_second, 0), fixed(roofline.integer_ops_per_second, 0),
+                 json_list(roofline.levels, json_level));
+}
+
+}  // namespace
+
+std::string as_html_page(const Report& report) {
+  const std::string data = message(
+      R"({"notes":{},"table":{},"rows":{},"rooflines":{},"titles":{},"lanes":{}})", json_texts(table_notes(report)),
+      json_list(table_cells(report), json_texts), json_list(report.rows, json_row),
+      json_list(report.rooflines, [](const auto& entry) { return json_roofline(entry.second); }),
+      json_list(report.titles, json_title), json_list(report.lanes, json_lane));
+  constexpr std::string_view marker = "PROFILE_DATA";
+  return std::string(page).replace(page.find(marker), marker.size(), data);
+}
+
+}  // namespace tilery::detail

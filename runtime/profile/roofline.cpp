@@ -1,0 +1,101 @@
+#include "runtime/profile/roofline.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <limits>
+
+#include "jit/caches.hpp"
+#include "jit/portable/peak_loops.hpp"
+#include "runtime/device/device_core.hpp"
+#include "runtime/memory_pool.hpp"
+
+namespace tilery::detail {
+namespace {
+
+constexpr std::size_t task_bytes = std::size_t{1} << 20;
+
+/// The best of a few trials, since whatever else runs on the machine can only slow one down.
+double tasks_per_second(DeviceCore& owner, std::int64_t count, FunctionRef<void(int lane, std::int64_t index)> task) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(15);
+  std::chrono::duration<double> best = std::chrono::hours(1);
+  for (int trial = 0; trial < 2 || Clock::now() < deadline; ++trial) {
+    const Clock::time_point start = Clock::now();
+    owner.share(count, [&](DeviceCore& core, Tasks& tasks) {
+      while (const auto index = tasks.next()) task(core.lane(), *index);
+    });
+    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+  }
+  return static_cast<double>(count) / best.count();
+}
+
+double ops_per_second(DeviceCore& owner, double (*repeat)(std::int64_t)) {
+  constexpr std::int64_t rounds = 10'000;
+  const auto task = [&](int, std::int64_t) { repeat(rounds); };
+  return repeat(rounds) * tasks_per_second(owner, std::int64_t{32} * owner.cores(), task);
+}
+
+/// Each task sweeps the `bytes` at `place(lane, index)`, until it has moved about `task_bytes`.
+double bytes_per_second(DeviceCore& owner, std::int64_t count, std::size_t bytes,
+                        FunctionRef<std::byte*(int lane, std::int64_t index)> place) {
+  const std::size_t sweeps = std::max<std::size_t>(task_bytes / bytes, 1);
+  const auto read = [&](int lane, std::int64_t index) {
+    for (std::size_t sweep = 0; sweep < sweeps; ++sweep) read_at_peak(place(lane, index), bytes);
+  };
+  const auto copy = [&](int lane, std::int64_t index) {
+    std::byte* const source = place(lane, index);
+    for (std::size_t sweep = 0; sweep < sweeps; ++sweep) copy_at_peak(source, source + bytes / 2, bytes / 2);
+  };
+  const double rate = std::max(tasks_per_second(owner, count, read), tasks_per_second(owner, count, copy));
+  return rate * static_cast<double>(sweeps * bytes);
+}
+
+MemoryLevel private_level(std::string_view name, std::int64_t capacity, const PooledBlock& buffer, DeviceCore& owner) {
+  const std::size_t pitch = buffer.size() / task_bytes / owner.cores() * task_bytes;
+  const std::size_t unit = 2 * peak_block_bytes;
+  const std::size_t bytes = std::clamp<std::size_t>(capacity / 2 / unit * unit, unit, pitch);
+  const auto own_part = [&](int lane, std::int64_t) { return buffer.data() + lane * pitch; };
+  return {name, static_cast<double>(capacity * owner.cores()),
+          bytes_per_second(owner, std::int64_t{32} * owner.cores(), bytes, own_part)};
+}
+
+double shared_bandwidth(std::size_t bytes, const PooledBlock& buffer, DeviceCore& owner) {
+  const std::size_t count = std::clamp<std::size_t>(bytes / task_bytes, owner.cores(), buffer.size() / task_bytes);
+  const auto part = [&](int, std::int64_t index) { return buffer.data() + index * task_bytes; };
+  return bytes_per_second(owner, static_cast<std::int64_t>(count), task_bytes, part);
+}
+
+}  // namespace
+
+Roofline measure_roofline(int cores) {
+  const CacheSizes& caches = cache_sizes();
+  const Launch launch(Device(0), cores);
+  DeviceCore& owner = launch.core();
+  const std::size_t beyond_caches = std::clamp<std::size_t>(4 * caches.l3, 64 * task_bytes, 512 * task_bytes);
+  const PooledBlock buffer(std::max(beyond_caches, owner.cores() * task_bytes));
+  std::memset(buffer.data(), 1, buffer.size());  // Untouched pages would all be one page of zeros.
+  return {
+      owner.cores(),
+      ops_per_second(owner, repeat_float_multiply_adds),
+      ops_per_second(owner, repeat_integer_multiply_adds),
+      {private_level("L1", caches.l1, buffer, owner), private_level("L2", caches.l2, buffer, owner),
+       MemoryLevel{"L3", static_cast<double>(caches.l3), shared_bandwidth(caches.l3 / 4, buffer, owner)},
+       MemoryLevel{"memory", std::numeric_limits<double>::infinity(), shared_bandwidth(buffer.size(), buffer, owner)}}};
+}
+
+RooflineShare place_on_roofline(const Work& work, const Roofline& roofline) {
+  if (work.seconds <= 0 || work.operations + work.bytes <= 0) return {};
+  constexpr double noise = 1.1;
+  const double byte_rate = work.bytes / work.seconds;
+  std::size_t level = 0;
+  while (work.footprint_bytes > roofline.levels.at(level).capacity_bytes) ++level;
+  while (level > 0 && byte_rate > noise * roofline.levels[level].bytes_per_second) --level;
+
+  const double peak = work.integer ? roofline.integer_ops_per_second : roofline.float_ops_per_second;
+  const RooflineShare compute{work.operations / work.seconds / peak, "compute"};
+  const RooflineShare memory{byte_rate / roofline.levels[level].bytes_per_second, roofline.levels[level].name};
+  return compute.share >= memory.share ? compute : memory;
+}
+
+}  // namespace tilery::detail
