@@ -2,4 +2,6 @@
 #pragma once
 
 #include "dsl/impl/primitives.hpp"
+#include "dsl/ops/impl/library.hpp"
+#include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"

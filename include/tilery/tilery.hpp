@@ -1,6 +1,7 @@
 // All of Tilery: authoring, running and files. Link with `tilery::tilery`.
 #pragma once
 
+#include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
 #include "runtime/array.hpp"
 #include "runtime/device/device.hpp"

@@ -1,0 +1,7 @@
+// Defines all that ../library.hpp declares. See ../../impl/linkage.hpp.
+#pragma once
+
+#include "attention.hpp"
+#include "ffn.hpp"
+#include "grouped_matmul.hpp"
+#include "moe.hpp"
