@@ -30,6 +30,9 @@ class Storage : public ArrayLayout {
 
   Storage(ArrayLayout layout, PooledBlock block, std::shared_ptr<void> owner);
 
+  /// What keeps the memory of a wrapped array alive, or null.
+  [[nodiscard]] const std::shared_ptr<void>& owner() const { return owner_; }
+
   /// Never 0 and never reused in this process, unlike an address.
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] std::uint64_t version() const { return version_.load(); }

@@ -6,6 +6,7 @@
 
 #include "dsl/graph.hpp"
 #include "runtime/kernel.hpp"
+#include "runtime/verify/mismatch.hpp"
 
 namespace tilery::detail {
 
@@ -17,5 +18,8 @@ struct Goldens {
 
 /// Throws with a report if an argument or a returned tensor of a finished launch differs from its golden.
 void verify_goldens(const Goldens& goldens, const Graph& graph, ArgumentSpan args, std::span<const Array> returned);
+
+/// What reports call an argument or, past those, a returned tensor.
+[[nodiscard]] std::string tensor_title(const Graph& graph, std::size_t position);
 
 }  // namespace tilery::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "dsl/graph.hpp"
@@ -7,7 +8,23 @@
 
 namespace tilery::detail {
 
+struct LoopPosition;
+struct OpCall;
+
+/// Is told of each primitive op and store that the interpreter has run, with the loops around it.
+class Observer {
+ public:
+  virtual void ran(const OpCall& call, std::span<const LoopPosition> loops) = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
 /// Runs a graph node by node, with no compiler involved. Stores go into the arguments. Gives the returned tensors.
-std::vector<Array> interpret(const Graph& graph, ArgumentSpan args);
+/// Each op computes in f64 and rounds its result to f32, and then to its dtype.
+std::vector<Array> interpret(const Graph& graph, ArgumentSpan args, Observer* observer = nullptr);
+
+/// `args` with copies of those that the graph stores to, for a run that must leave no trace.
+[[nodiscard]] std::vector<KernelArgument> with_own_outputs(const Graph& graph, ArgumentSpan args);
 
 }  // namespace tilery::detail

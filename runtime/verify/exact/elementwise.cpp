@@ -1,0 +1,79 @@
+#include "dsl/elementwise.hpp"
+
+#include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/exact/scalar_rules.hpp"
+
+namespace tilery::detail {
+namespace {
+
+template <class T, class Rule>
+Array map_pairs(Rule rule, const Array& a, const Array& b) {
+  const Array result = Array::empty(a.shape(), a.dtype());
+  const std::span<const T> left = flat<const T>(a), right = flat<const T>(b);
+  const std::span<T> out = flat<T>(result);
+  for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<T>(rule(left[i], right[i]));
+  return result;
+}
+
+Array apply_rule(const ScalarRule& rule, const Array& a, const Array& b) {
+  return a.dtype() == f32 ? map_pairs<float>(rule.real, a, b) : map_pairs<std::int64_t>(rule.whole, a, b);
+}
+
+template <class T>
+Array choose(const Array& condition, const Array& a, const Array& b) {
+  const Array result = copy_of(b);
+  const std::span<const std::uint8_t> takes_a = flat<const std::uint8_t>(condition);
+  for (std::size_t i = 0; i < takes_a.size(); ++i) {
+    if (takes_a[i] != 0) flat<T>(result)[i] = flat<const T>(a)[i];
+  }
+  return result;
+}
+
+Array exact_where(const OpCall& call) {
+  const Array condition = expanded(call.tensor("cond"), call.shape()).contiguous();
+  const Array a = elementwise_operand(call, call.node.arg("a")), b = elementwise_operand(call, call.node.arg("b"));
+  return a.dtype() == f32 ? choose<float>(condition, a, b) : choose<std::int64_t>(condition, a, b);
+}
+
+Array exact_clamp(const OpCall& call) {
+  const Node& node = call.node;
+  Array x = elementwise_operand(call, node.arg("x"));
+  if (node.has("min")) x = apply_rule(scalar_rule(maximum_op), x, elementwise_operand(call, node.arg("min")));
+  if (node.has("max")) x = apply_rule(scalar_rule(minimum_op), x, elementwise_operand(call, node.arg("max")));
+  return x;
+}
+
+/// Rounds where the op asks for it. The conversion that follows every op does the rest.
+Array exact_cast(const OpCall& call) {
+  const Array& x = call.tensor("x");
+  if (!is_float(x.dtype()) || !is_integer(call.dtype())) return x;
+  const Array wide = widened(x);
+  return apply_rule(scalar_rule(call.graph, call.node), wide, wide);
+}
+
+Array exact_bitcast(const OpCall& call) {
+  const Array x = call.tensor("x").contiguous();
+  return copy_of(Array::view(x.raw_data(), call.dtype(), x.shape()));
+}
+
+Array before_conversion(const OpCall& call) {
+  const Node& node = call.node;
+  if (node.is(where_op)) return exact_where(call);
+  if (node.is(clamp_op)) return exact_clamp(call);
+  if (node.is(cast_op)) return exact_cast(call);
+  if (node.is(bitcast_op)) return exact_bitcast(call);
+  const Array a = elementwise_operand(call, node.args[0]);
+  const bool is_binary = node.args.size() == 2 && !node.is(gelu_op);
+  return apply_rule(scalar_rule(call.graph, node), a, is_binary ? elementwise_operand(call, node.args[1]) : a);
+}
+
+}  // namespace
+
+Array elementwise_operand(const OpCall& call, const Argument& argument) {
+  const DType promoted = operand_dtype(call.graph, call.node);
+  return widened(expanded(call.operand(argument, is_float(promoted) ? f32 : promoted), call.shape()));
+}
+
+Array evaluate_elementwise(const OpCall& call) { return dense_as(before_conversion(call), call.dtype()); }
+
+}  // namespace tilery::detail

@@ -1,0 +1,56 @@
+#include "runtime/verify/interpreter.hpp"
+
+#include "runtime/device/float_mode.hpp"
+#include "runtime/kernel/tracing.hpp"
+#include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/walker.hpp"
+
+namespace tilery::detail {
+namespace {
+
+class Interpreter : Walker {
+ public:
+  Interpreter(const Graph& graph, Observer* observer) : Walker(graph, 1), observer_(observer) {}
+
+  std::vector<Array> results(ArgumentSpan args) {
+    bind(args);
+    run(graph_.body);
+    std::vector<Array> returned;
+    // A value may be a view of an argument or of another result.
+    for (const ValueId value : graph_.body.tensor_yields) returned.push_back(copy_of(planes_[0][value]));
+    return returned;
+  }
+
+ private:
+  void compute(const Node& node) override {
+    const std::vector<Array> arrays = evaluate_op(call(node));
+    for (std::size_t i = 0; i < arrays.size(); ++i) planes_[0].set(node.results[i], arrays[i]);
+    tell_observer(node);
+  }
+
+  std::int64_t item(const Node& node) override { return *call(node).tensor("x").to(i64).data<std::int64_t>(); }
+  void stored(const Node& store) override { tell_observer(store); }
+
+  void tell_observer(const Node& node) {
+    if (observer_ != nullptr) observer_->ran(call(node), loops_);
+  }
+
+  Observer* observer_;
+};
+
+}  // namespace
+
+std::vector<Array> interpret(const Graph& graph, ArgumentSpan args, Observer* observer) {
+  const DefaultFloatMode float_mode;
+  return Interpreter(graph, observer).results(args);
+}
+
+std::vector<KernelArgument> with_own_outputs(const Graph& graph, ArgumentSpan args) {
+  std::vector<KernelArgument> own(args.begin(), args.end());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (is_stored_to(graph.parameters[i].role)) own[i].array = copy_of(*own[i].array);
+  }
+  return own;
+}
+
+}  // namespace tilery::detail
