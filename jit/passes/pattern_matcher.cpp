@@ -1,0 +1,207 @@
+#include "jit/passes/pattern_matcher.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+
+#include "dsl/structure.hpp"
+#include "dsl/trace.hpp"
+
+namespace tilery::detail::patterns {
+
+/// Where each value comes from, and how often it is used.
+class GraphIndex {
+ public:
+  struct Entry {
+    const Block* block = nullptr;
+    const Node* producer = nullptr;
+    int uses = 0;
+    Role role = Role::undeclared;  ///< Of a parameter.
+  };
+
+  explicit GraphIndex(const Graph& indexed) : graph(indexed) {
+    for (const Parameter& parameter : graph.parameters) entries_[parameter.value].role = parameter.role;
+    add(graph.body);
+  }
+
+  [[nodiscard]] Entry operator[](const Argument& argument) const {
+    const auto* id = std::get_if<ValueId>(&argument);
+    const auto found = id != nullptr ? entries_.find(*id) : entries_.end();
+    return found != entries_.end() ? found->second : Entry{};
+  }
+
+  /// The node that reads `argument` from a parameter of that role, or null.
+  [[nodiscard]] const Node* window_on(Role role, const Argument& argument) const {
+    const Node* node = (*this)[argument].producer;
+    return node != nullptr && node->is(window_op) && (*this)[node->arg("x")].role == role ? node : nullptr;
+  }
+
+  /// Each use of a parameter reads it anew, and gets the same if the kernel cannot store to it.
+  [[nodiscard]] bool are_same(const Argument& a, const Argument& b) const {
+    const auto read_alike = [&](Role role) {
+      const Node *first = window_on(role, a), *second = window_on(role, b);
+      return first != nullptr && second != nullptr && first->args == second->args;
+    };
+    return a == b || read_alike(Role::input) || read_alike(Role::constant);
+  }
+
+  const Graph& graph;
+
+ private:
+  void add(const Block& block) {
+    for (const Node& node : block.nodes) {
+      for (const ValueId input : node.inputs()) ++entries_[input].uses;
+      for (const Block& inner : node.blocks) add(inner);
+      for (const ValueId result : node.results) entries_[result] = {.block = &block, .producer = &node};
+    }
+    for (const ValueId yielded : block.tensor_yields) ++entries_[yielded].uses;
+  }
+
+  std::map<ValueId, Entry> entries_;
+};
+
+namespace {
+
+bool has_default(const OpParameter& parameter, const Argument& argument) {
+  if (const auto* truth = std::get_if<bool>(&argument)) return parameter.fallback == (*truth ? "true" : "false");
+  if (const auto* whole = std::get_if<std::int64_t>(&argument)) return parameter.fallback == to_text(*whole);
+  if (const auto* real = std::get_if<double>(&argument)) return parameter.fallback == to_text(*real);
+  if (const auto* word = std::get_if<std::string>(&argument)) return parameter.fallback == message("\"{}\"", *word);
+  return std::holds_alternative<std::monostate>(argument) && parameter.fallback == "null";
+}
+
+void rename_value(Block& block, ValueId from, ValueId to) {
+  for (Node& node : block.nodes) {
+    for (Argument& argument : node.args) {
+      if (argument == Argument(from)) argument = to;
+      if (auto* list = std::get_if<std::vector<ValueId>>(&argument)) std::replace(list->begin(), list->end(), from, to);
+    }
+    std::replace(node.results.begin(), node.results.end(), from, to);
+    for (Block& inner : node.blocks) rename_value(inner, from, to);
+  }
+  std::replace(block.tensor_yields.begin(), block.tensor_yields.end(), from, to);
+}
+
+class Rewriter {
+ public:
+  Rewriter(Graph& graph, const Rewrite& rewrite) : graph_(graph), rewrite_(rewrite), index_(graph) {}
+
+  /// Inner blocks come first: the index points into a block only for the sake of itself and of those inside it.
+  void rewrite(Block& block) {
+    for (Node& node : block.nodes) {
+      for (Block& inner : node.blocks) rewrite(inner);
+    }
+    std::map<const Node*, Block> replacements;  // Empty for the inner nodes of a match.
+    for (const Node& root : block.nodes) {
+      const std::optional<Match> match = match_at(block, root);
+      const auto is_taken = [&](const Node* node) { return replacements.contains(node); };
+      if (!match || std::any_of(match->nodes.begin(), match->nodes.end(), is_taken)) continue;
+      for (const Node* node : match->nodes) replacements[node] = node == &root ? trace(*match, root) : Block{};
+    }
+    if (replacements.empty()) return;
+
+    std::vector<Node> nodes;
+    for (Node& node : block.nodes) {
+      if (const auto found = replacements.find(&node); found != replacements.end()) {
+        std::move(found->second.nodes.begin(), found->second.nodes.end(), std::back_inserter(nodes));
+      } else {
+        nodes.push_back(std::move(node));
+      }
+    }
+    block.nodes = std::move(nodes);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Match> match_at(const Block& block, const Node& root) const {
+    Match match{.index = &index_, .block = &block};
+    const bool fits = root.results.size() == 1 && rewrite_.pattern(match, root.results[0]) && rewrite_.applies(match);
+    return fits ? std::optional(std::move(match)) : std::nullopt;
+  }
+
+  /// The nodes of the replacement, which define the value that `root` did.
+  Block trace(const Match& match, const Node& root) {
+    Trace trace(graph_);
+    trace.builder.context = graph_.contexts[root.context];
+    const ValueId result = trace.read(rewrite_.replacement(match).binding(), root.where);
+    Block block = trace.builder.close_block();
+    rename_value(block, result, root.results[0]);
+    relocate(block, root.where);
+    return block;
+  }
+
+  static void relocate(Block& block, Location where) {
+    for (Node& node : block.nodes) {
+      node.where = where;
+      for (Block& inner : node.blocks) relocate(inner, where);
+    }
+  }
+
+  Graph& graph_;
+  const Rewrite& rewrite_;
+  const GraphIndex index_;
+};
+
+}  // namespace
+
+const Graph& Match::graph() const { return index->graph; }
+
+Tensor Match::tensor(const std::string& name) const {
+  return Trace::current({}).wrap(std::get<ValueId>(captures.at(name)), {});
+}
+
+Pattern anything() {
+  return Pattern([](Match& /*match*/, const Argument& /*argument*/) { return true; });
+}
+
+Pattern equal_to(Argument expected) {
+  return Pattern(
+      [expected = std::move(expected)](Match& /*match*/, const Argument& argument) { return argument == expected; });
+}
+
+Pattern a_constant() {
+  return Pattern([](Match& match, const Argument& argument) {
+    const Node* window = match.index->window_on(Role::constant, argument);
+    if (window == nullptr) return false;
+    const Extents& offsets = window->get<Extents>("offsets");
+    return std::all_of(offsets.begin(), offsets.end(),
+                       [&](const Extent& offset) { return match.graph().exprs.as_constant(offset.valid).has_value(); });
+  });
+}
+
+Pattern capture(std::string name, Pattern pattern) {
+  return Pattern([name = std::move(name), pattern = std::move(pattern)](Match& match, const Argument& argument) {
+    if (!pattern(match, argument)) return false;
+    return match.index->are_same(match.captures.emplace(name, argument).first->second, argument);
+  });
+}
+
+Pattern either(Pattern first, Pattern second) {
+  return Pattern([first = std::move(first), second = std::move(second)](Match& match, const Argument& argument) {
+    const Match before = match;
+    if (first(match, argument)) return true;
+    match = before;
+    return second(match, argument);
+  });
+}
+
+Pattern result_of(const OpSignature& op, std::map<std::string_view, Pattern> arguments) {
+  return Pattern([&op, arguments = std::move(arguments)](Match& match, const Argument& argument) {
+    const GraphIndex::Entry entry = (*match.index)[argument];
+    const bool is_root = match.nodes.empty();
+    if (entry.block != match.block || !entry.producer->is(op) || (!is_root && entry.uses != 1)) return false;
+    match.nodes.push_back(entry.producer);
+    return std::all_of(op.parameters.begin(), op.parameters.end(), [&](const OpParameter& parameter) {
+      const Argument& given = entry.producer->arg(parameter.name);
+      const auto listed = arguments.find(parameter.name);
+      if (listed != arguments.end()) return listed->second(match, given);
+      return parameter.fallback.empty() || has_default(parameter, given);
+    });
+  });
+}
+
+Graph apply_rewrite(Graph graph, const Rewrite& rewrite) {
+  Rewriter(graph, rewrite).rewrite(graph.body);
+  return graph;
+}
+
+}  // namespace tilery::detail::patterns
