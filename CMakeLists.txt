@@ -14,6 +14,7 @@ option(TILERY_INSTALL "Make the rules to install and package" ${PROJECT_IS_TOP_L
 cmake_dependent_option(TILERY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL} "TILERY_CLI;TILERY_EXAMPLES" OFF)
 option(TILERY_BENCH "Build the benchmarks, which need their peers" OFF)
 option(TILERY_WERROR "Treat warnings as errors" OFF)
+option(TILERY_UNITY "Compile each folder of the library as one unit, which makes a full build faster" OFF)
 option(TILERY_PCH "Precompile the standard and Catch2 headers" OFF)
 option(TILERY_FUZZ "Link the fuzzers with libFuzzer, which needs clang" OFF)
 set(TILERY_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")

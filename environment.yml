@@ -17,3 +17,5 @@ dependencies:
   - dlpack
   - libutf8proc
   - onednn
+  - openblas
+  - libxsmm

@@ -23,6 +23,7 @@ endif()
 if(TILERY_SANITIZE)
   add_compile_options(-fsanitize=${TILERY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TILERY_SANITIZE})
+  add_compile_definitions(TILERY_SANITIZED=1)
 endif()
 if(TILERY_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
@@ -31,3 +32,19 @@ endif()
 set(tilery_precompiled_headers
     <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex> <optional> <span> <string>
     <unordered_map> <variant> <vector>)
+
+# Most of the time for a small file goes to the templates of the standard library, which a folder then pays for once.
+# A file that defines a macro for the headers that it includes, as Highway's targets do, must stay alone.
+function(tilery_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} macros REGEX "^#define (HWY_|TILERY_INLINE)")
+    if(NOT macros)
+      cmake_path(GET source PARENT_PATH folder)
+      string(REPLACE "${PROJECT_SOURCE_DIR}/" "" folder ${folder})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()

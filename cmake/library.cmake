@@ -56,6 +56,8 @@ target_link_libraries(
   PUBLIC tilery_dsl Threads::Threads
   PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog $<BUILD_INTERFACE:tilery_internal>)
 
-if(TILERY_PCH)
+if(TILERY_UNITY)
+  tilery_unite_folders(tilery)
+elseif(TILERY_PCH)
   target_precompile_headers(tilery PRIVATE ${tilery_precompiled_headers})
 endif()

@@ -54,6 +54,17 @@ foreach(source IN LISTS tool_sources)
   target_link_libraries(${name} PRIVATE tilery_test_support)
 endforeach()
 
+# The code in the manual becomes part of docs_test.
+add_executable(extract_code tests/docs/extract_code.cpp)
+target_compile_options(extract_code PRIVATE -O0)
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} README.md docs/*.md)
+add_custom_command(
+  OUTPUT pages.cpp
+  COMMAND extract_code ${PROJECT_BINARY_DIR}/pages.cpp ${pages}
+  DEPENDS extract_code ${pages}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+target_sources(docs_test PRIVATE pages.cpp)
+
 # Without libFuzzer, a fuzzer is a test that replays its seeds.
 add_custom_target(fuzzers)
 add_library(tilery_fuzz_replay OBJECT tests/fuzz/replay.cpp)
