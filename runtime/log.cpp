@@ -3,7 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "runtime/fork_safe_mutex.hpp"
+#include "jit/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "dsl/error.hpp"
-#include "runtime/fork_safe_mutex.hpp"
+#include "jit/fork_safe_mutex.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #define TILERY_ADDRESS_SANITIZER

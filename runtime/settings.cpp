@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/fork_safe_mutex.hpp"
+#include "jit/fork_safe_mutex.hpp"
 #include "runtime/option_table.hpp"
 
 namespace tilery::detail {

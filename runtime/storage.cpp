@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/error.hpp"
-#include "runtime/fork_safe_mutex.hpp"
+#include "jit/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dsl/dtype.hpp"
+#include "jit/vector/lane_graph.hpp"
 
 namespace tilery::detail {
 
@@ -31,7 +32,6 @@ struct Lanes {
 };
 
 enum class Reduction { sum, product, maximum, minimum };
-enum class Rounding { trunc, nearest_even, floor, ceil };
 
 /// The lane-wise IR of one vector step. It is built as a dataflow graph, which shares equal values and folds constants.
 class VectorProgram {
@@ -55,6 +55,21 @@ class VectorProgram {
   /// value for each row, even if there are no columns. `overwrites_input` says that another operand is the same
   /// elements in the same order, so that an element must not be stored until its last load.
   void store(int operand, Lanes value, bool overwrites_input);
+
+  struct Store {
+    int node;
+    bool overwrites_input;
+  };
+
+  [[nodiscard]] lanes::LaneGraph& graph() { return graph_; }
+  [[nodiscard]] const lanes::LaneGraph& graph() const { return graph_; }
+  [[nodiscard]] const std::vector<VectorOperand>& operands() const { return operands_; }
+  [[nodiscard]] const std::vector<Store>& stores() const { return stores_; }
+
+ private:
+  lanes::LaneGraph graph_;
+  std::vector<VectorOperand> operands_;
+  std::vector<Store> stores_;
 };
 
 /// The op `cast`. To f16 or bf16 it rounds, even from the same dtype.

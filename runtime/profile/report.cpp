@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fork_safe_mutex.hpp"
+#include "jit/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -1,0 +1,217 @@
+// How each elementwise op is built from the primitives, for each class of dtype.
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "dsl/error.hpp"
+#include "jit/vector/lane_calls.hpp"
+#include "jit/vector/math.hpp"
+#include "jit/vector/program.hpp"
+#include "jit/vector/typed_lanes.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using namespace lanes;
+using Operands = std::span<const Lanes>;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+Lanes zero_like(Lanes x) { return x.program->integer_constant(0, x.dtype); }
+
+/// `function` of the operands as `Ints`, or as `Longs` for i64. The result has `dtype`.
+template <class Function, class... Others>
+Lanes on_integers(DType dtype, const Function& function, Lanes first, Others... others) {
+  if (is_float(first.dtype)) throw Error("internal error: an integer op got {}", first.dtype);
+  if (first.dtype == i64) return lanes_of(*first.program, function(longs_of(first), longs_of(others)...), dtype);
+  return lanes_of(*first.program, function(ints_of(first), ints_of(others)...), dtype);
+}
+
+template <class Function, class... Others>
+Lanes on_numbers(DType dtype, const Function& function, Lanes first, Others... others) {
+  if (!is_float(first.dtype)) return on_integers(dtype, function, first, others...);
+  return lanes_of(*first.program, function(floats_of(first), floats_of(others)...), dtype);
+}
+
+/// Converts an integer or a `boolean` to f32 first.
+template <class Function, class... Others>
+Lanes on_floats(const Function& function, Lanes first, Others... others) {
+  const DType dtype = is_float(first.dtype) ? first.dtype : f32;
+  return lanes_of(*first.program, function(floats_of(promote(first, f32)), floats_of(promote(others, f32))...), dtype);
+}
+
+template <Floats (*function)(Floats)>
+Lanes math(Operands x) {
+  return on_floats(function, x[0]);
+}
+
+template <class Function>
+Lanes arithmetic(Operands x) {
+  return wrapped(on_numbers(x[0].dtype, Function{}, x[0], x[1]));
+}
+
+template <class Function>
+Lanes bitwise(Operands x) {
+  return on_integers(x[0].dtype, Function{}, x[0], x[1]);
+}
+
+/// A `boolean` goes by 0 and 1, since its mask would put true below false.
+template <class Function>
+Lanes compare(const Function& function, Lanes a, Lanes b) {
+  if (a.dtype == boolean) return compare(function, cast(a, u8), cast(b, u8));
+  return on_numbers(boolean, function, a, b);
+}
+
+Lanes inverted(Lanes x) { return wrapped(on_integers(x.dtype, std::bit_not{}, x)); }
+Lanes is_equal(Lanes a, Lanes b) {
+  return compare([](auto x, auto y) { return equal(x, y); }, a, b);
+}
+Lanes is_less(Lanes a, Lanes b) {
+  return compare([](auto x, auto y) { return less(x, y); }, a, b);
+}
+Lanes is_at_most(Lanes a, Lanes b) {
+  return compare([](auto x, auto y) { return less_equal(x, y); }, a, b);
+}
+
+Lanes choose(Lanes condition, Lanes a, Lanes b) {
+  return on_numbers(
+      a.dtype, [&](auto x, auto y) { return select(ints_of(condition), x, y); }, a, b);
+}
+
+Lanes larger(Lanes a, Lanes b) {
+  if (a.dtype == boolean) return on_integers(boolean, std::bit_or{}, a, b);
+  return on_numbers(
+      a.dtype, [](auto x, auto y) { return maximum(x, y); }, a, b);
+}
+
+Lanes smaller(Lanes a, Lanes b) {
+  if (a.dtype == boolean) return on_integers(boolean, std::bit_and{}, a, b);
+  return on_numbers(
+      a.dtype, [](auto x, auto y) { return minimum(x, y); }, a, b);
+}
+
+Lanes sign(Operands operands) {
+  const Lanes x = operands[0];
+  const auto number = [&](int value) { return x.program->integer_constant(value, x.dtype); };
+  const Lanes unless_signed = choose(is_equal(x, number(0)), number(0), x);
+  return choose(is_less(number(0), x), number(1), choose(is_less(x, number(0)), number(-1), unless_signed));
+}
+
+template <Rounding rounding>
+Lanes rounded(Operands x) {
+  return is_float(x[0].dtype) ? lanes_of(*x[0].program, round(floats_of(x[0]), rounding), x[0].dtype) : x[0];
+}
+
+template <class Test>
+Lanes classify(Lanes x, const Test& test) {
+  return is_float(x.dtype) ? lanes_of(*x.program, test(floats_of(x)), boolean)
+                           : classify(x.program->float_constant(0), test);
+}
+
+template <FloatFunction of_floats, LongFunction of_integers>
+Lanes by_lane(Operands x) {
+  VectorProgram& program = *x[0].program;
+  if (is_float(x[0].dtype)) return lanes_of(program, call(of_floats, floats_of(x[0]), floats_of(x[1])), x[0].dtype);
+  return wrapped(lanes_of(program, call(of_integers, longs_of(x[0]), longs_of(x[1])), x[0].dtype));
+}
+
+Lanes power(Operands x) {
+  return is_float(x[0].dtype) ? on_floats(lanes::pow, x[0], x[1]) : by_lane<FloatFunction::pow, LongFunction::pow>(x);
+}
+
+Floats reciprocal(Floats x) { return 1 / x; }
+Floats rsqrt(Floats x) { return 1 / sqrt(x); }
+Floats leaky_relu(Floats x, Floats slope) { return select(less(0, x), x, x * slope); }
+
+constexpr auto magnitude = [](auto x) { return abs(x); };
+constexpr auto is_infinite = [](Floats x) { return equal(abs(x), infinity); };
+constexpr auto is_finite = [](Floats x) { return less(abs(x), infinity); };
+
+// An i8 or u8 shifts as an i32, which has lost the same bits by the time that it is wrapped.
+constexpr auto shifted_left = [](auto x, auto count) { return x << count; };
+constexpr auto shifted_right = [](auto x, auto count) { return x >> count; };
+
+struct Lowering {
+  std::string_view name;
+  std::size_t arity;
+  Lanes (*build)(Operands);
+};
+
+constexpr auto lowerings = std::to_array<Lowering>({
+    {"abs", 1, [](Operands x) { return wrapped(on_numbers(x[0].dtype, magnitude, x[0])); }},
+    {"neg", 1, [](Operands x) { return wrapped(on_numbers(x[0].dtype, std::negate{}, x[0])); }},
+    {"sign", 1, sign},
+    {"relu", 1, [](Operands x) { return larger(x[0], zero_like(x[0])); }},
+    {"ceil", 1, rounded<Rounding::ceil>},
+    {"floor", 1, rounded<Rounding::floor>},
+    {"round", 1, rounded<Rounding::nearest_even>},
+    {"trunc", 1, rounded<Rounding::trunc>},
+    {"reciprocal", 1, math<reciprocal>},
+    {"sqrt", 1, math<lanes::sqrt>},
+    {"rsqrt", 1, math<rsqrt>},
+    {"exp", 1, math<lanes::exp>},
+    {"exp2", 1, math<lanes::exp2>},
+    {"expm1", 1, math<lanes::expm1>},
+    {"log", 1, math<lanes::log>},
+    {"log2", 1, math<lanes::log2>},
+    {"log1p", 1, math<lanes::log1p>},
+    {"sin", 1, math<lanes::sin>},
+    {"cos", 1, math<lanes::cos>},
+    {"tanh", 1, math<lanes::tanh>},
+    {"erf", 1, math<lanes::erf>},
+    {"sigmoid", 1, math<lanes::sigmoid>},
+    {"silu", 1, math<lanes::silu>},
+    {"gelu", 1, math<lanes::gelu>},
+    {"gelu_tanh", 1, math<lanes::gelu_tanh>},
+    {"leaky_relu", 2, [](Operands x) { return on_floats(leaky_relu, x[0], x[1]); }},
+    {"isnan", 1, [](Operands x) { return classify(x[0], is_nan); }},
+    {"isinf", 1, [](Operands x) { return classify(x[0], is_infinite); }},
+    {"isfinite", 1, [](Operands x) { return classify(x[0], is_finite); }},
+    {"logical_not", 1, [](Operands x) { return inverted(cast(x[0], boolean)); }},
+    {"bitwise_not", 1, [](Operands x) { return inverted(x[0]); }},
+    {"add", 2, arithmetic<std::plus<>>},
+    {"sub", 2, arithmetic<std::minus<>>},
+    {"mul", 2, arithmetic<std::multiplies<>>},
+    {"div", 2, [](Operands x) { return on_floats(std::divides{}, x[0], x[1]); }},
+    {"floor_divide", 2, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>},
+    {"remainder", 2, by_lane<FloatFunction::remainder, LongFunction::remainder>},
+    {"fmod", 2, by_lane<FloatFunction::fmod, LongFunction::fmod>},
+    {"pow", 2, power},
+    {"maximum", 2, [](Operands x) { return larger(x[0], x[1]); }},
+    {"minimum", 2, [](Operands x) { return smaller(x[0], x[1]); }},
+    {"eq", 2, [](Operands x) { return is_equal(x[0], x[1]); }},
+    {"ne", 2, [](Operands x) { return inverted(is_equal(x[0], x[1])); }},
+    {"lt", 2, [](Operands x) { return is_less(x[0], x[1]); }},
+    {"le", 2, [](Operands x) { return is_at_most(x[0], x[1]); }},
+    {"gt", 2, [](Operands x) { return is_less(x[1], x[0]); }},
+    {"ge", 2, [](Operands x) { return is_at_most(x[1], x[0]); }},
+    {"logical_and", 2, [](Operands x) { return smaller(cast(x[0], boolean), cast(x[1], boolean)); }},
+    {"logical_or", 2, [](Operands x) { return larger(cast(x[0], boolean), cast(x[1], boolean)); }},
+    {"bitwise_and", 2, bitwise<std::bit_and<>>},
+    {"bitwise_or", 2, bitwise<std::bit_or<>>},
+    {"bitwise_xor", 2, bitwise<std::bit_xor<>>},
+    {"shift_left", 2, [](Operands x) { return wrapped(on_integers(x[0].dtype, shifted_left, x[0], x[1])); }},
+    {"shift_right", 2, [](Operands x) { return on_integers(x[0].dtype, shifted_right, x[0], x[1]); }},
+    {"where", 3, [](Operands x) { return choose(x[0], x[1], x[2]); }},
+});
+
+/// i64 and the floats are held in other ways than the rest, so mixing them would compute nonsense.
+void check_promoted(std::string_view op, Lanes a, Lanes b) {
+  if (a.dtype == b.dtype || (is_float(a.dtype) && is_float(b.dtype)) || op == "leaky_relu") return;
+  throw Error("internal error: {} got {} and {}, which are not promoted", op, a.dtype, b.dtype);
+}
+
+}  // namespace
+
+Lanes apply_elementwise(std::string_view op, std::span<const Lanes> operands) {
+  const auto* const lowering = std::find_if(lowerings.begin(), lowerings.end(), [&](const Lowering& entry) {
+    return entry.name == op && entry.arity == operands.size();
+  });
+  if (lowering == lowerings.end()) {
+    throw Error("internal error: no elementwise op {} takes {} operands", op, operands.size());
+  }
+  if (operands.size() >= 2) check_promoted(op, operands[operands.size() - 2], operands.back());
+  return lowering->build(operands);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,76 @@
+#include "jit/vector/drivers.hpp"
+
+namespace tilery::detail::lanes {
+namespace {
+
+constexpr std::int64_t max_count = std::int64_t{1} << 30;
+
+/// A gathered operand is often adjacent the other way. In a tile this wide, its lines are still cached at the next
+/// step.
+constexpr std::int64_t gathered_width = 128;
+
+/// One pass over all planes, cut into tiles.
+class Tiling {
+ public:
+  Tiling(const Pass& pass, const Call& call, std::int64_t tile_elements, bool gathers)
+      : pass_(pass), call_(call), columns_(pass.is_sweep ? call.columns : 1) {
+    const std::int64_t inner = pass.lanes_along_rows ? call.rows : columns_;
+    const std::int64_t outer = pass.lanes_along_rows ? columns_ : call.rows;
+    // A multiple of 64 lanes keeps the alignment of the rows, and leaves a tail only at their end.
+    const std::int64_t widest = gathers && outer > 1 ? gathered_width : std::min(max_count, (tile_elements + 63) & -64);
+    const std::int64_t width = std::min(inner, widest);
+    const std::int64_t height = std::min({outer, max_count, divide_up(tile_elements, width)});
+    tile_rows_ = pass.lanes_along_rows ? width : height;
+    tile_columns_ = pass.lanes_along_rows ? height : width;
+    across_ = divide_up(columns_, tile_columns_);
+    per_plane_ = across_ * divide_up(call.rows, tile_rows_);
+  }
+
+  [[nodiscard]] std::int64_t count() const { return call_.planes * per_plane_; }
+
+  void run(std::int64_t begin, std::int64_t end) const {
+    for (std::int64_t tile = begin; tile < end; ++tile) {
+      const std::int64_t row = tile % per_plane_ / across_ * tile_rows_;
+      const std::int64_t column = tile % across_ * tile_columns_;
+      run_window(pass_, call_, tile / per_plane_,
+                 {row, std::min(tile_rows_, call_.rows - row), column, std::min(tile_columns_, columns_ - column)});
+    }
+  }
+
+  static void run_window(const Pass& pass, const Call& call, std::int64_t plane, const Window& window) {
+    run_pass(pass, window,
+             [&](Source source) { return call.in_plane(source.index, plane).from(window.row, window.column); });
+  }
+
+ private:
+  const Pass& pass_;
+  const Call& call_;
+  std::int64_t columns_, tile_rows_, tile_columns_, across_, per_plane_;
+};
+
+}  // namespace
+
+void run_elementwise(const Passes& passes, const Call& call, Grain grain, bool gathers, Core* core) {
+  for (const Pass& pass : passes.in_order) {
+    const std::int64_t columns = pass.is_sweep ? call.columns : 1;
+    const std::int64_t elements = call.planes * call.rows * columns;
+    if (elements == 0) continue;
+    if (elements < std::min(2 * grain.elements, max_count)) {
+      for (std::int64_t plane = 0; plane < call.planes; ++plane) {
+        Tiling::run_window(pass, call, plane, {0, call.rows, 0, columns});
+      }
+      continue;
+    }
+    const std::int64_t tasks = core != nullptr ? task_count(elements, elements, grain, *core) : 1;
+    const Tiling tiling(
+        pass, call, gathers ? std::min(elements / tasks, gathered_width * gathered_width) : elements / tasks, gathers);
+    if (core == nullptr) {
+      tiling.run(0, tiling.count());
+    } else {
+      share_units(*core, tiling.count(), std::min(tiling.count(), tasks + 1),
+                  [&](Core& /*worker*/, std::int64_t begin, std::int64_t end) { tiling.run(begin, end); });
+    }
+  }
+}
+
+}  // namespace tilery::detail::lanes

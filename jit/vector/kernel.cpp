@@ -1,0 +1,164 @@
+#include "jit/vector/kernel.hpp"
+
+#include <atomic>
+#include <unordered_map>
+
+#include "dsl/error.hpp"
+#include "jit/caches.hpp"
+#include "jit/fork_safe_mutex.hpp"
+#include "jit/vector/drivers.hpp"
+#include "jit/vector/layout_costs.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using namespace lanes;
+
+/// Smaller calls take the layout that was compiled first, since choosing would cost more than it gains.
+constexpr std::int64_t elements_worth_choosing = 2048;
+
+/// A task should take a few microseconds, in the units of `cost_of`.
+constexpr std::int64_t task_cost = 32768;
+
+/// Compiles the layout that the declared strides and bounds suggest, and any other when a call first needs it.
+class AdaptiveKernel final : public VectorKernel {
+ public:
+  AdaptiveKernel(Dataflow flow, Backend backend, const VectorKernelOptions& options)
+      : flow_(std::move(flow)),
+        uses_(operand_uses(flow_)),
+        costs_(flow_, uses_),
+        backend_(backend),
+        name_(options.name.empty() ? "vector" : options.name),
+        grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),
+               options.task_elements.has_value()} {
+    for (const auto& store : flow_.stores) has_row_stores_ = has_row_stores_ || flow_.is_row_store(store.node);
+    for (const bool along_rows : {false, true}) {
+      if (flow_.reductions > 0)
+        kept_values_[along_rows ? 1 : 0] = make_schedule(flow_, {along_rows, true}).element_slots;
+    }
+    const std::int64_t rows = std::min<std::int64_t>(options.max_rows.value_or(256), 256);
+    const std::int64_t columns = std::min<std::int64_t>(options.max_columns.value_or(256), 1 << 30);
+    usual_ = &passes_for(layout_for(costs_.prefers_rows(rows, columns), rows, columns));
+  }
+
+  ~AdaptiveKernel() override {
+    for (const auto& variant : variants_) delete variant.load();
+  }
+
+  void run(std::span<const TensorRef> operands, Core& core) const override { run_on(operands, &core); }
+
+  void run_block(std::span<const TensorRef> operands) const override {
+    if (flow_.reductions > 0) throw Error("internal error: a vector step with reductions needs a core");
+    run_on(operands, nullptr);
+  }
+
+  [[nodiscard]] std::string describe() const override {
+    const bool along_rows = usual_->lanes_along_rows || usual_->sweeps == 0;
+    std::string text = message("{} sweep{}, lanes along {}", usual_->sweeps, usual_->sweeps == 1 ? "" : "s",
+                               along_rows ? "rows" : "columns");
+    if (usual_->element_slots > 0) text += message(", {} kept in scratch", usual_->element_slots);
+    return text;
+  }
+
+  [[nodiscard]] std::vector<MachineCode> machine_code() const override {
+    std::vector<MachineCode> pieces;
+    for (const Pass& pass : usual_->in_order) {
+      for (MachineCode& piece : pass.code->machine_code()) pieces.push_back(std::move(piece));
+    }
+    return pieces;
+  }
+
+ private:
+  void run_on(std::span<const TensorRef> operands, Core* core) const {
+    const Call call(uses_, operands, flow_.reductions == 0 && !has_row_stores_);
+    if (call.planes == 0 || call.rows == 0 || (call.columns == 0 && !has_row_stores_)) return;
+    const bool is_small = call.planes * call.rows * call.columns < elements_worth_choosing;
+    const Passes& passes = is_small ? *usual_ : passes_for(layout_for(call, core != nullptr));
+    if (flow_.reductions > 0) return run_reductions(passes, call, grain_, *core);
+    run_elementwise(passes, call, grain_, !is_small && costs_.gathered(call, passes.lanes_along_rows) > 0, core);
+  }
+
+  [[nodiscard]] Layout layout_for(bool along_rows, std::int64_t rows, std::int64_t columns) const {
+    const int kept = kept_values_[along_rows ? 1 : 0];
+    return {along_rows, kept > 0 && can_keep(kept, rows, columns, along_rows)};
+  }
+
+  [[nodiscard]] Layout layout_for(const Call& call, bool may_bypass) const {
+    Layout layout = layout_for(costs_.prefers_rows(call, usual_->lanes_along_rows), call.rows, call.columns);
+    layout.bypasses_cache = may_bypass && !layout.lanes_along_rows && outgrows_cache(call);
+    return layout;
+  }
+
+  /// Whether the outputs would be gone from the cache before anything reads them, and are aligned to bypass it.
+  [[nodiscard]] bool outgrows_cache(const Call& call) const {
+    std::int64_t bytes = 0;
+    for (std::size_t index = 0; index < uses_.size(); ++index) {
+      const OperandUse& use = uses_[index];
+      if (use.declared.along_columns == Stride::zero || !(use.is_read || use.is_written)) continue;
+      if (use.is_written && (use.declared.along_columns != Stride::unit || !call.has_aligned_rows(index))) return false;
+      if (call.rows == 1 || call.first(index).row_stride != 0) bytes += use.element_bytes;
+    }
+    return call.columns >= 256 && bytes * call.planes * call.rows * call.columns >= cache_sizes().l3;
+  }
+
+  // Threads that race here each compile, and all but one drop their code. That leaves no lock for `fork` to copy.
+  const Passes& passes_for(Layout layout) const {
+    auto& variant =
+        variants_[(layout.lanes_along_rows ? 1 : 0) + (layout.keeps_values ? 2 : 0) + (layout.bypasses_cache ? 4 : 0)];
+    const Passes* existing = variant.load(std::memory_order_acquire);
+    if (existing != nullptr) return *existing;
+    auto made = std::make_unique<const Passes>(compile_passes(flow_, layout, backend_, name_));
+    return variant.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
+  }
+
+  Dataflow flow_;
+  std::vector<OperandUse> uses_;
+  LayoutCosts costs_;
+  Backend backend_;
+  std::string name_;
+  Grain grain_;
+  bool has_row_stores_ = false;
+  std::array<int, 2> kept_values_{};  ///< With lanes along the columns, and along the rows.
+  mutable std::array<std::atomic<const Passes*>, 8> variants_{};
+  const Passes* usual_ = nullptr;
+};
+
+/// The kernels that are in use, by their content.
+class SharedKernels {
+ public:
+  std::shared_ptr<const VectorKernel> find(const std::string& key) {
+    const std::lock_guard lock(fork_safe_mutex<SharedKernels>());
+    const auto entry = kernels_.find(key);
+    return entry == kernels_.end() ? nullptr : entry->second.lock();
+  }
+
+  void add(std::string key, const std::shared_ptr<const VectorKernel>& kernel) {
+    const std::lock_guard lock(fork_safe_mutex<SharedKernels>());
+    kernels_[std::move(key)] = kernel;
+    if (kernels_.size() < next_purge_) return;
+    std::erase_if(kernels_, [](const auto& entry) { return entry.second.expired(); });
+    next_purge_ = 2 * kernels_.size() + 64;
+  }
+
+ private:
+  std::unordered_map<std::string, std::weak_ptr<const VectorKernel>> kernels_;
+  std::size_t next_purge_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, Backend backend,
+                                                   const VectorKernelOptions& options) {
+  static auto* const shared = new SharedKernels;  // Never destroyed: a thread may compile while the process exits.
+  Dataflow flow = finish_program(program);
+  std::string key = message("{} {} {} {} ", name_of(backend), options.max_rows.value_or(-1),
+                            options.max_columns.value_or(-1), options.task_elements.value_or(-1)) +
+                    flow.identity();
+  std::shared_ptr<const VectorKernel> kernel = shared->find(key);
+  if (kernel != nullptr) return kernel;
+  kernel = std::make_shared<AdaptiveKernel>(std::move(flow), backend, options);
+  shared->add(std::move(key), kernel);
+  return kernel;
+}
+
+}  // namespace tilery::detail

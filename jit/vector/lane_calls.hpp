@@ -1,0 +1,38 @@
+// The few operations that have no vector form, and so call C++ for each lane.
+#pragma once
+
+#include <cstdint>
+
+#include "jit/vector/values.hpp"
+
+namespace tilery::detail::lanes {
+
+enum class FloatFunction { pow, fmod, remainder, floor_divide };
+enum class LongFunction { pow, fmod, remainder, floor_divide };
+
+Floats call(FloatFunction function, Floats a, Floats b);
+Longs call(LongFunction function, Longs a, Longs b);
+
+/// For arguments too large for the vector formulas. Lanes that hold +0 get an unspecified result, and cost little.
+Floats huge_sin(Floats x);
+Floats huge_cos(Floats x);
+
+Floats to_floats(Longs value);
+
+/// `whole` has no fraction. It saturates, and NaN gives 0.
+Longs to_longs(Floats whole);
+
+/// The name of the op that divided by zero, or null. Generated code has no unwind tables, so nothing may throw.
+using Fault = const char*;
+
+using LaneWords = const std::uint32_t*;
+
+/// What a `call` node runs.
+struct LaneFunction {
+  Fault (*run)(LaneWords a, LaneWords b, LaneWords c, LaneWords d, std::uint32_t* results, int count) noexcept;
+  bool skips_zeros = false;  ///< It need not run if all of `a` is 0.
+};
+
+[[nodiscard]] const LaneFunction& function_of(const Node& call);
+
+}  // namespace tilery::detail::lanes

@@ -1,0 +1,163 @@
+// The loads and stores of `StreamEmitter`, for each format and stride.
+#include "jit/x86/vector_streams.hpp"
+
+namespace tilery::detail::lanes {
+
+template <class Step>
+void StreamEmitter::for_each_lane(const Node& node, Piece piece, const Step& step) {
+  point_at_first_lane(node, piece);
+  if (!piece.is_tail) {
+    for (std::size_t offset = 0; offset < static_cast<std::size_t>(code_.vector_bytes); offset += 4) {
+      if (offset > 0) point_at_next_lane(node);
+      step(buffer_ + offset);
+    }
+    return;
+  }
+  Xbyak::Label next;
+  code_.xor_(code_.lane_index, code_.lane_index);
+  code_.L(next);
+  step(buffer_ + code_.lane_index * 4);
+  point_at_next_lane(node);
+  code_.inc(code_.lane_index);
+  code_.cmp(code_.lane_index.cvt32(), tail_count());
+  code_.jb(next);
+}
+
+Vector StreamEmitter::load(const Node& node, Piece piece) {
+  const Vector result = registers_.temporary();
+  if (moves_as_vector(node, piece)) {
+    load_vector(node, piece, result);
+    return result;
+  }
+  if (loop_.inner_strides[node.stream] != Stride::zero) {
+    load_lanes(node, piece, result);
+  } else if (accessed_bytes(node.format) == 4) {
+    code_.vbroadcastss(result, code_.dword[base(node.stream) + accessed_offset(node.format)]);
+  } else {
+    load_element(node.format, base(node.stream));
+    code_.broadcast(result, code_.scratch);
+  }
+  if (node.format != Format::f16) return result;
+  const Vector widened = registers_.temporary();
+  code_.pack_halves(widened, result);
+  code_.vcvtph2ps(widened, code_.half(widened));
+  return widened;
+}
+
+/// Into the low word of `scratch`.
+void StreamEmitter::load_element(Format format, const Xbyak::RegExp& address) {
+  const Xbyak::Reg32 word = code_.scratch.cvt32();
+  if (format == Format::i8) return code_.movsx(word, code_.byte[address]);
+  if (format == Format::u8) return code_.movzx(word, code_.byte[address]);
+  if (element_bytes(format) == 2) return code_.movzx(word, code_.word[address]);
+  code_.mov(word, code_.dword[address + accessed_offset(format)]);
+}
+
+void StreamEmitter::load_vector(const Node& node, Piece piece, const Vector& result) {
+  if (element_bytes(node.format) == 8) return load_halves(node, piece, result);
+  const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
+  if (piece.is_tail && !code_.avx512) return code_.vmaskmovps(result, avx2_tail_mask(), address);
+  const Vector target = piece.is_tail ? result | code_.tail_lanes | code_.T_z : result;
+  switch (node.format) {
+    case Format::word: return code_.vmovups(target, address);
+    case Format::u8: return code_.vpmovzxbd(target, address);
+    case Format::i8: return code_.vpmovsxbd(target, address);
+    case Format::u16: return code_.vpmovzxwd(target, address);
+    default: break;
+  }
+  if (!piece.is_tail) return code_.vcvtph2ps(result, address);
+  code_.vmovdqu16(code_.half(result) | code_.tail_lanes | code_.T_z, address);
+  code_.vcvtph2ps(result, code_.half(result));
+}
+
+/// Every other word of two vectors.
+void StreamEmitter::load_halves(const Node& node, Piece piece, const Vector& result) {
+  const bool is_high = node.format == Format::high;
+  const Xbyak::RegExp first = adjacent(node, piece);
+  if (code_.avx512) {
+    const Vector words = registers_.temporary();
+    code_.vmovups(words, code_.ptr[first]);
+    code_.vmovaps(result, code_.ptr[code_.lane_numbers(is_high ? 1 : 0, 2)]);
+    code_.vpermi2d(result, words, code_.ptr[first + code_.vector_bytes]);
+  } else {
+    code_.vmovups(result, code_.ptr[first]);
+    code_.vshufps(result, result, code_.ptr[first + code_.vector_bytes], is_high ? 0b11'01'11'01 : 0b10'00'10'00);
+    code_.vpermpd(result, result, 0b11'01'10'00);
+  }
+}
+
+// Inserting lanes is as fast as a gather instruction, and takes strides of any size.
+void StreamEmitter::load_lanes(const Node& node, Piece piece, const Vector& result) {
+  const Xbyak::Reg32 word = code_.scratch.cvt32();
+  if (piece.is_tail) {
+    code_.vxorps(result, result, result);  // Stale words might be subnormal, and slow.
+    code_.vmovaps(code_.ptr[buffer_], result);
+    for_each_lane(node, piece, [&](const Xbyak::RegExp& in_buffer) {
+      load_element(node.format, code_.lane_address);
+      code_.mov(code_.dword[in_buffer], word);
+    });
+    return code_.vmovaps(result, code_.ptr[buffer_]);
+  }
+  const Xbyak::Xmm later_quad = code_.quad(registers_.temporary());
+  const Xbyak::Address in_memory = code_.dword[code_.lane_address + accessed_offset(node.format)];
+  const bool widens = accessed_bytes(node.format) < 4;
+  const Xbyak::Operand& element = widens ? static_cast<const Xbyak::Operand&>(word) : in_memory;
+  int lane = 0;
+  for_each_lane(node, piece, [&](const Xbyak::RegExp& /*in_buffer*/) {
+    const Xbyak::Xmm quad = lane < 4 ? code_.quad(result) : later_quad;
+    if (widens) load_element(node.format, code_.lane_address);
+    if (lane % 4 == 0) widens ? code_.vmovd(quad, word) : code_.vmovd(quad, in_memory);
+    if (lane % 4 != 0) code_.vpinsrd(quad, quad, element, lane % 4);
+    if (lane % 4 == 3 && lane > 3 && code_.avx512) code_.vinserti32x4(result, result, quad, lane / 4);
+    if (lane == 7 && !code_.avx512) code_.vinserti128(result, result, quad, 1);
+    ++lane;
+  });
+}
+
+void StreamEmitter::store(const Node& node, Piece piece) {
+  const Vector value = registers_.in_register(node.arguments[0]);
+  if (!moves_as_vector(node, piece)) return store_lanes(node, piece, value);
+  if (node.format != Format::word) return store_packed(node, piece, value);
+  const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
+  if (!piece.is_tail) return node.bypasses_cache ? code_.vmovntps(address, value) : code_.vmovups(address, value);
+  if (code_.avx512) return code_.vmovups(address | code_.tail_lanes, value);
+  code_.vmaskmovps(address, avx2_tail_mask(), value);
+}
+
+void StreamEmitter::store_packed(const Node& node, Piece piece, const Vector& value) {
+  const Vector packed = registers_.temporary();
+  const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
+  if (element_bytes(node.format) == 2) {
+    if (node.format == Format::f16) code_.vcvtps2ph(code_.half(packed), value, 0);
+    if (node.format == Format::u16) code_.pack_halves(packed, value);
+    if (piece.is_tail) return code_.vmovdqu16(address | code_.tail_lanes, code_.half(packed));
+    return node.bypasses_cache ? code_.vmovntps(address, code_.half(packed))
+                               : code_.vmovups(address, code_.half(packed));
+  }
+  const Xbyak::Xmm bytes = code_.quad(packed);
+  if (code_.avx512) {
+    code_.vpmovdb(bytes, value);
+    return piece.is_tail ? code_.vmovdqu8(address | code_.tail_lanes, bytes) : code_.vmovups(address, bytes);
+  }
+  code_.vextracti128(bytes, value, 1);
+  code_.vpackssdw(bytes, code_.quad(value), bytes);
+  if (node.format == Format::i8) code_.vpacksswb(bytes, bytes, bytes);
+  if (node.format == Format::u8) code_.vpackuswb(bytes, bytes, bytes);
+  code_.vmovq(address, bytes);
+}
+
+void StreamEmitter::store_lanes(const Node& node, Piece piece, const Vector& value) {
+  const Vector words = node.format == Format::f16 ? registers_.temporary() : value;
+  if (node.format == Format::f16) {
+    code_.vcvtps2ph(code_.half(words), value, 0);
+    code_.vpmovzxwd(words, code_.half(words));
+  }
+  code_.vmovaps(code_.ptr[buffer_], words);
+  for_each_lane(node, piece, [&](const Xbyak::RegExp& in_buffer) {
+    code_.mov(code_.scratch.cvt32(), code_.dword[in_buffer]);
+    code_.mov(code_.ptr[code_.lane_address + accessed_offset(node.format)],
+              code_.scratch.changeBit(8 * accessed_bytes(node.format)));
+  });
+}
+
+}  // namespace tilery::detail::lanes

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "jit/vector/loop.hpp"
+#include "jit/x86/vector_assembler.hpp"
+
+namespace tilery::detail::lanes {
+
+/// How a loop shares the vector registers.
+struct RegisterPlan {
+  static constexpr int max_copies = 4;
+
+  int copies = 1;             ///< Vectors that go through the body side by side, to hide its latency.
+  int accumulators = 1;       ///< For each reduction.
+  std::vector<int> pinned{};  ///< Reductions and values from outside the body that keep their registers.
+};
+
+[[nodiscard]] RegisterPlan plan_registers(const Loop& loop, int vector_count);
+
+/// The last operand of an instruction, which may be a register or memory.
+class AnyOperand {
+ public:
+  explicit AnyOperand(const Vector& in_register) : register_(in_register) {}
+  explicit AnyOperand(const Xbyak::Address& in_memory) : memory_(in_memory) {}
+
+  operator const Xbyak::Operand&() const {  // NOLINT(google-explicit-constructor)
+    if (memory_) return *memory_;
+    return register_;
+  }
+
+ private:
+  Vector register_;
+  std::optional<Xbyak::Address> memory_;
+};
+
+/// Finds registers for the values of a loop as its nodes are emitted, and spills to the stack when there are too few.
+/// Each register that it gives out is safe until `finish`. Spills are code, so ask for registers before any branch.
+class VectorRegisters {
+ public:
+  VectorRegisters(VectorAssembler& code, const Loop& loop, const RegisterPlan& plan);
+
+  /// Values are named by their node. For those of the body, this says which copy is meant.
+  void start(int node, int copy);
+
+  [[nodiscard]] Vector in_register(int node);
+  [[nodiscard]] AnyOperand anywhere(int node);
+  [[nodiscard]] Vector temporary();
+
+  /// A register with the value, that one instruction may replace by its result.
+  [[nodiscard]] Vector overwritable(int node);
+
+  /// Whether `overwritable` is free.
+  [[nodiscard]] bool dies_in_register(int node);
+
+  /// Gives the node at hand its value, if it has one, and frees what is no longer needed.
+  void finish(const std::optional<Vector>& result = std::nullopt);
+
+  /// Whether a function call must preserve a register.
+  [[nodiscard]] bool is_in_use(int index) const { return holders_[index] != none; }
+
+ private:
+  struct Value {
+    int index = none;  ///< Of its register.
+    std::optional<Xbyak::RegExp> home{};
+    bool lasts = false;  ///< Beyond its section. It then stays in one register, or at its home.
+  };
+
+  [[nodiscard]] int value_of(int node) const;
+  [[nodiscard]] int cheapest_register() const;
+  void spill(int index);
+  void release(int node);
+  void keep(Value& value, const Vector& result);
+
+  VectorAssembler& code_;
+  const Loop& loop_;
+  int accumulators_;
+  std::vector<int> last_uses_;
+  std::vector<Value> values_;
+  std::vector<Xbyak::RegExp> free_homes_;
+  std::array<int, 32> holders_{};  ///< The value in each register.
+  std::uint32_t locked_ = 0;
+  int unpinned_;
+  int node_ = 0, copy_ = 0;
+};
+
+}  // namespace tilery::detail::lanes

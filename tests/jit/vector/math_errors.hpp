@@ -1,0 +1,100 @@
+// Measures the math functions against the C library in double precision.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "tests/jit/vector/step.hpp"
+
+namespace tilery::detail::step_test {
+
+inline double in_ulps(float /*x*/, double exact, float got) {
+  return std::abs(got - exact) / std::ldexp(1.0, std::clamp(std::ilogb(exact), -126, 127) - 23);
+}
+
+inline double sigmoid_ulps(float x, double exact, float got) {
+  return exact < 0x1p-126 && got == 0 ? 0 : in_ulps(x, exact, got);
+}
+
+/// These two are in units of 1e-6.
+inline double over_result(float /*x*/, double exact, float got) {
+  return std::abs(got - exact) / (1e-6 * std::abs(exact) + 1e-30);
+}
+inline double over_argument(float x, double exact, float got) {
+  return std::abs(got - exact) / (1e-6 * std::abs(x) + 1e-30);
+}
+
+struct MathFunction {
+  const char* name;
+  double (*exact)(double);
+  double (*error)(float x, double exact, float got) = in_ulps;
+  double limit = 4;
+};
+
+inline double sigmoid_of(double x) { return 1 / (1 + std::exp(-x)); }
+
+inline const std::vector<MathFunction> math_functions = {
+    {"reciprocal", [](double x) { return 1 / x; }, in_ulps, 0.5},
+    {"sqrt", [](double x) { return std::sqrt(x); }, in_ulps, 0.5},
+    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }},
+    {"exp", [](double x) { return std::exp(x); }},
+    {"exp2", [](double x) { return std::exp2(x); }},
+    {"expm1", [](double x) { return std::expm1(x); }},
+    {"log", [](double x) { return std::log(x); }},
+    {"log2", [](double x) { return std::log2(x); }},
+    {"log1p", [](double x) { return std::log1p(x); }},
+    {"sin", [](double x) { return std::sin(x); }},
+    {"cos", [](double x) { return std::cos(x); }},
+    {"tanh", [](double x) { return std::tanh(x); }},
+    {"erf", [](double x) { return std::erf(x); }},
+    {"sigmoid", sigmoid_of, sigmoid_ulps},
+    {"silu", [](double x) { return x * sigmoid_of(x); }, over_result, 1},
+    {"gelu", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, over_argument, 1},
+    {"gelu_tanh", [](double x) { return x * sigmoid_of(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)); },
+     over_argument, 1},
+};
+
+struct WorstError {
+  double error = 0;
+  float x = 0, got = 0;
+};
+
+/// A NaN, an infinity and the sign of an exact zero must be the C library's.
+inline double error_of(const MathFunction& function, float x, double exact, float got) {
+  constexpr double wrong = std::numeric_limits<double>::infinity();
+  const bool is_activation = function.limit == 1;
+  if (is_activation && std::isinf(x) && std::isnan(got)) return 0;
+  if (std::isnan(exact) || std::isnan(got)) return std::isnan(exact) == std::isnan(got) ? 0 : wrong;
+  if (exact == 0 && x == 0 && !is_activation) return got == 0 && std::signbit(got) == std::signbit(exact) ? 0 : wrong;
+  if (std::abs(exact) >= 0x1.ffffffp127) return got == std::copysign(wrong, exact) ? 0 : wrong;
+  return function.error(x, exact, got);
+}
+
+/// Calls `report(instruction set, worst error)`.
+template <class Report>
+void measure_errors(const MathFunction& function, std::vector<float> arguments, const Report& report) {
+  const std::vector<double> exact = [&] {
+    std::vector<double> values(arguments.size());
+    std::transform(arguments.begin(), arguments.end(), values.begin(), function.exact);
+    return values;
+  }();
+  std::vector<float> results(arguments.size());
+  const auto row = [](std::vector<float>& values) {
+    return TensorRef{reinterpret_cast<std::byte*>(values.data()), f32, 2, {1, std::ssize(values)}, {0, 1}};
+  };
+  on_each_instruction_set([&](Backend backend, const std::string& name) {
+    Step(backend, {row(arguments)}, {row(results)}, [&](VectorProgram&, const Values& x) {
+      return Values{op(function.name, x[0])};
+    }).run();
+    WorstError worst;
+    for (std::size_t index = 0; index < exact.size(); ++index) {
+      const double error = error_of(function, arguments[index], exact[index], results[index]);
+      if (!(error <= worst.error)) worst = {error, arguments[index], results[index]};
+    }
+    report(name, worst);
+  });
+}
+
+}  // namespace tilery::detail::step_test
