@@ -24,7 +24,9 @@ class Batch:
 
 
 def project_files() -> list[Path]:
-    listing = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], text=True)
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], text=True
+    )
     return [path for path in map(Path, listing.split("\0")) if path.is_file() and not path.is_symlink()]
 
 
