@@ -28,6 +28,7 @@ struct OpCall {
   const Node& node;
   Integers& integers;
   const Plane& plane;
+  bool halves_as_f32 = false;  ///< The plane holds f16 and bf16 tensors in f32, and results are wanted so too.
 
   [[nodiscard]] const Array& tensor(std::string_view name) const { return plane[node.tensor(name)]; }
   [[nodiscard]] std::int64_t extent(std::string_view name) const {
@@ -39,7 +40,10 @@ struct OpCall {
   [[nodiscard]] Array operand(const Argument& argument, DType dtype) const;
 
   // These describe a result.
-  [[nodiscard]] DType dtype() const { return graph[node.results[0]].dtype; }
+  [[nodiscard]] DType dtype() const {
+    const DType declared = graph[node.results[0]].dtype;
+    return halves_as_f32 && is_float(declared) ? f32 : declared;
+  }
   [[nodiscard]] Sizes shape(std::size_t result = 0) const {
     return integers.get(graph[node.results[result]].extents, node.where);
   }
