@@ -4,11 +4,14 @@
 
 #include "dsl/graph.hpp"
 #include "runtime/kernel.hpp"
+#include "runtime/settings.hpp"
 
 namespace tilery::detail {
 
 /// Writes `graph` and its arguments as a case in `folder`, with the interpreter's results as the goldens.
-/// The arguments are left as they are.
-void save_case(const std::string& folder, const Graph& graph, ArgumentSpan args);
+/// The graph is as traced, before any pass. The arguments are left as they are. If the run fails, the case has no
+/// goldens, and fails in the same way.
+void save_case(const std::string& folder, const Graph& graph, ArgumentSpan args,
+               const Settings& settings = *current_settings());
 
 }  // namespace tilery::detail

@@ -134,6 +134,11 @@ const json& json_member(const json& object, std::string_view key, std::string_vi
   return *member;
 }
 
+const json* json_optional(const json& object, std::string_view key) {
+  const auto member = object.find(std::string(key));
+  return member == object.end() || member->is_null() ? nullptr : &*member;
+}
+
 void check_json_keys(const json& object, std::initializer_list<std::string_view> known, std::string_view what) {
   for (const auto& member : json_object(object, what).get_ref<const json::object_t&>()) {
     if (std::find(known.begin(), known.end(), member.first) == known.end()) {

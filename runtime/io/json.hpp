@@ -34,6 +34,9 @@ struct JsonLimits {
 [[nodiscard]] const nlohmann::json& json_member(const nlohmann::json& object, std::string_view key,
                                                 std::string_view what);
 
+/// The member `key` of an object, or nothing if it is missing or null.
+[[nodiscard]] const nlohmann::json* json_optional(const nlohmann::json& object, std::string_view key);
+
 /// Throws if the object `what` has a key outside `known`, and lists those.
 void check_json_keys(const nlohmann::json& object, std::initializer_list<std::string_view> known,
                      std::string_view what);

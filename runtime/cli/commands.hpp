@@ -1,0 +1,39 @@
+// The subcommands of `tilery`. Each gives its exit status, and throws an `Error` for bad input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tilery::cli {
+
+inline constexpr int exit_success = 0;
+inline constexpr int exit_mismatch = 1;
+inline constexpr int exit_bad_input = 2;
+
+struct VerifyRequest {
+  std::vector<std::string> paths{};
+  bool json = false;
+  std::string junit{};
+};
+int verify(const VerifyRequest& request);
+
+struct RunRequest {
+  std::string path{};
+  std::string output{};
+};
+int run(const RunRequest& request);
+
+struct BenchRequest {
+  std::string path{};
+  bool json = false;
+  double seconds = 1;
+};
+int bench(const BenchRequest& request);
+
+struct ExplainRequest {
+  std::string path{};
+  bool machine_code = false;
+};
+int explain(const ExplainRequest& request);
+
+}  // namespace tilery::cli
