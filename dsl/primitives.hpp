@@ -6,5 +6,6 @@
 #include "hints.hpp"
 #include "indexing.hpp"
 #include "matmul.hpp"
+#include "probe.hpp"
 #include "reductions.hpp"
 #include "shapes.hpp"

@@ -20,6 +20,22 @@ struct Window {
   int rebinding = -1;  ///< In `Trace::rebindings_`, if it took the name of a window on storable memory.
 };
 
+/// A loop whose body is being traced.
+struct OpenLoop {
+  std::string name;
+  Location where;
+  Expr counter, index, trips;
+};
+
+/// Traces the stores that record a probe. It needs the loops around to run in order.
+class ProbeSink {
+ public:
+  virtual void trace(const Arguments& probe) = 0;
+
+ protected:
+  ~ProbeSink() = default;
+};
+
 /// Records the DSL calls of this thread into a graph, for as long as it lives.
 class Trace {
  public:
@@ -58,6 +74,8 @@ class Trace {
 
   Builder builder;
   Scopes scopes;
+  std::vector<OpenLoop> loops;  ///< Outermost first.
+  ProbeSink* probe_sink = nullptr;
 
  private:
   struct Rebinding {

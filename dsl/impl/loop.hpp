@@ -31,6 +31,7 @@ class Loop::State {
   ~State() {
     if (!is_open) return;
     trace_.scopes.abandon();
+    trace_.loops.pop_back();
     builder_.close_block();
   }
   State(const State&) = delete;
@@ -45,11 +46,13 @@ class Loop::State {
     const Expr counter = exprs.counter(options_.name.empty() ? message("i{}", exprs.size()) : options_.name, trips_);
     index_ = exprs.add(start_, exprs.mul(counter, step_));
     builder_.block().int_parameters = {counter};
+    trace_.loops.push_back({options_.name, where_, counter, index_, trips_});
     for (const Carried& carried : carried_) trace_.scopes.assign(*carried.variable, add_parameter(carried));
   }
 
   void close() {
     is_open = false;
+    trace_.loops.pop_back();
     const std::vector<Scopes::Change> changes = trace_.scopes.close();
     std::vector<Scopes::Change> found;
     for (const Scopes::Change& change : changes) {
@@ -141,7 +144,8 @@ class Loop::State {
       if (carried.tensor == ValueId::none) integers.push_back({carried.integer});
       trace_.scopes.assign(*carried.variable, define(carried, node.results, node.symbols));
     }
-    node.args = {Extent{trips_}, Extent{index_}, options_.name, options_.unroll, options_.parallel, tensors, integers};
+    const bool parallel = options_.parallel && trace_.probe_sink == nullptr;
+    node.args = {Extent{trips_}, Extent{index_}, options_.name, options_.unroll, parallel, tensors, integers};
     node.blocks.push_back(std::move(body));
     builder_.append(std::move(node));
     carried_.clear();

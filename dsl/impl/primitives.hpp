@@ -14,6 +14,7 @@
 #include "int.hpp"
 #include "loop.hpp"
 #include "matmul.hpp"
+#include "probe.hpp"
 #include "reductions.hpp"
 #include "reshape.hpp"
 #include "scopes.hpp"

@@ -10,74 +10,57 @@
 namespace tilery::detail {
 namespace {
 
-/// One run of a store that covered a wrong element.
-struct Write {
-  const Node* store;
-  std::vector<LoopPosition> loops;
-  Sizes offsets;
-  Sizes shape;
-  std::int64_t elements = 0;  ///< The wrong ones that no later store wrote again.
-};
-
+/// Notes each store that covers a wrong element.
 class StoreLog final : public Observer {
  public:
-  StoreLog(ValueId memory, const Array& mask) : memory_(memory), mask_(mask), last_(Array::zeros(mask.shape(), i32)) {}
+  StoreLog(ValueId memory, const Array& mask) : memory_(memory), mask_(mask) {}
 
   void ran(const OpCall& call, std::span<const LoopPosition> loops) override {
     if (!call.node.is(store_op) || call.node.tensor("x") != memory_) return;
-    Write write{&call.node, {loops.begin(), loops.end()}, call.extents("offsets"), call.extents("shape")};
-    const Array covered = box_view(mask_, write.offsets, write.shape).contiguous();
+    const Sizes offsets = call.extents("offsets"), shape = call.extents("shape");
+    const Array covered = box_view(mask_, offsets, shape).contiguous();
     if (std::ranges::count(flat<std::uint8_t>(covered), 0) == covered.size()) return;
-    copy_into(box_view(last_, write.offsets, write.shape), rank_0(static_cast<std::int32_t>(writes_.size() + 1)));
-    writes_.push_back(std::move(write));
+    writes.push_back({&call.node, writer_of(call.graph, call.node, loops), offsets, shape});
   }
 
-  /// Those that had the last word on a wrong element, in the order in which they ran.
-  std::vector<Write> take_guilty() {
-    for (std::int64_t i = 0; i < mask_.size(); ++i) {
-      const std::int32_t number = flat<std::int32_t>(last_)[i];
-      if (flat<std::uint8_t>(mask_)[i] != 0 && number != 0) ++writes_[number - 1].elements;
-    }
-    std::erase_if(writes_, [](const Write& write) { return write.elements == 0; });
-    return std::move(writes_);
-  }
+  std::vector<Write> writes;
 
  private:
   ValueId memory_;
   Array mask_;
-  Array last_;  ///< For each element, its last write counted from 1.
-  std::vector<Write> writes_;
 };
 
-std::vector<Writer> by_store(const Graph& graph, const std::vector<Write>& writes) {
-  std::vector<Writer> writers;
-  std::map<const Node*, std::size_t> places;
-  for (const Write& write : writes) {
-    const auto [place, is_new] = places.emplace(write.store, writers.size());
-    if (is_new) writers.push_back(writer_of(graph, *write.store, write.loops));
-    Writer& writer = writers[place->second];
-    writer.elements += write.elements;
-    for (std::size_t depth = 0; depth < write.loops.size(); ++depth) {
-      LoopSpan& span = writer.loops[depth];
-      span.first = std::min(span.first, write.loops[depth].index);
-      span.last = std::max(span.last, write.loops[depth].index);
-      span.only_last_iteration = span.only_last_iteration && write.loops[depth].is_last;
-    }
+/// For each write, the wrong elements that no later one wrote again. One more entry counts those that none wrote.
+Sizes count_last_words(const Array& mask, std::span<const Write> writes) {
+  const Array last = copy_of(expanded(rank_0(static_cast<std::int32_t>(writes.size())), mask.shape()));
+  for (std::size_t i = 0; i < writes.size(); ++i) {
+    copy_into(box_view(last, writes[i].offsets, writes[i].shape), rank_0(static_cast<std::int32_t>(i)));
   }
-  return writers;
+  Sizes counts(writes.size() + 1);
+  for (std::int64_t i = 0; i < mask.size(); ++i) counts[flat<std::int32_t>(last)[i]] += flat<std::uint8_t>(mask)[i];
+  return counts;
+}
+
+void widen_loops(Writer& writer, const Writer& another_run) {
+  for (std::size_t depth = 0; depth < writer.loops.size(); ++depth) {
+    LoopSpan& span = writer.loops[depth];
+    span.first = std::min(span.first, another_run.loops[depth].first);
+    span.last = std::max(span.last, another_run.loops[depth].last);
+    span.only_last_iteration = span.only_last_iteration && another_run.loops[depth].only_last_iteration;
+  }
 }
 
 /// Rewords the region of each dim in which all the writes are of its first tile, or all of its last.
-void name_tiles(Mismatch& mismatch, const std::vector<Write>& writes) {
+void name_tiles(Mismatch& mismatch, const std::vector<const Write*>& writes) {
   for (std::size_t dim = 0; dim < mismatch.regions.size(); ++dim) {
-    const std::int64_t start = writes[0].offsets[dim], stop = start + writes[0].shape[dim];
+    const std::int64_t start = writes[0]->offsets[dim], stop = start + writes[0]->shape[dim];
     const bool is_first = start == 0, is_last = stop == mismatch.mask.shape()[dim];
-    const auto is_same_tile = [&](const Write& write) {
-      return !write.loops.empty() && write.offsets[dim] == start && write.shape[dim] == stop - start;
+    const auto is_same_tile = [&](const Write* write) {
+      return !write->writer.loops.empty() && write->offsets[dim] == start && write->shape[dim] == stop - start;
     };
     if (is_first == is_last || !std::ranges::all_of(writes, is_same_tile)) continue;
     mismatch.regions[dim] =
-        message("only the {} tile of dim {} ({})", is_last ? "last" : "first", dim, mismatch.regions[dim]);
+        message("only the {} tile of dim {}, which is [{}, {})", is_last ? "last" : "first", dim, start, stop);
   }
 }
 
@@ -88,15 +71,30 @@ void add_stores(Mismatch& mismatch, const Graph& graph, ArgumentSpan args, Value
   } catch (const Error&) {
     return;  // The launch dropped the work that fails here. The report stands without its stores.
   }
-  const std::vector<Write> writes = log.take_guilty();
-  mismatch.writers = by_store(graph, writes);
-  std::int64_t unwritten = mismatch.wrong;
-  for (const Write& write : writes) unwritten -= write.elements;
-  if (unwritten > 0) return mismatch.writers.push_back({.elements = unwritten});
-  name_tiles(mismatch, writes);
+  blame(mismatch, log.writes);
 }
 
 }  // namespace
+
+std::size_t blame(Mismatch& mismatch, std::span<const Write> writes) {
+  const Sizes counts = count_last_words(mismatch.mask, writes);
+  std::vector<const Write*> guilty;
+  std::map<const void*, std::size_t> places;
+  for (std::size_t i = 0; i < writes.size(); ++i) {
+    if (counts[i] == 0) continue;
+    guilty.push_back(&writes[i]);
+    const auto [place, is_new] = places.emplace(writes[i].site, mismatch.writers.size());
+    if (is_new) mismatch.writers.push_back(writes[i].writer);
+    mismatch.writers[place->second].elements += counts[i];
+    widen_loops(mismatch.writers[place->second], writes[i].writer);
+  }
+  if (counts.back() > 0) {
+    mismatch.writers.push_back({.elements = counts.back()});
+  } else {
+    name_tiles(mismatch, guilty);
+  }
+  return guilty.empty() ? writes.size() : guilty[0] - writes.data();
+}
 
 std::string loop_title(const std::string& name, Location where) {
   if (!name.empty()) return name;

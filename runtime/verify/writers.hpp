@@ -1,11 +1,14 @@
+// Finds out which stores wrote the wrong elements of a tensor.
 #pragma once
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "dsl/graph.hpp"
 #include "runtime/kernel.hpp"
 #include "runtime/verify/mismatch.hpp"
+#include "runtime/verify/views.hpp"
 
 namespace tilery::detail {
 
@@ -14,6 +17,18 @@ struct LoopPosition;
 /// Adds the stores that wrote the wrong elements, and their tiles, by interpreting the graph on copies of `args`.
 /// `position` counts the arguments and then the returned tensors.
 void add_writers(Mismatch& mismatch, const Graph& graph, ArgumentSpan args, std::size_t position);
+
+/// A box that was written once.
+struct Write {
+  const void* site;  ///< The same for the writes of one store.
+  Writer writer;
+  Sizes offsets;
+  Sizes shape;
+};
+
+/// Adds the writers of the wrong elements, given all writes to them in order. Gives the position of the first write
+/// whose wrong element stayed, or the number of writes if there is none.
+std::size_t blame(Mismatch& mismatch, std::span<const Write> writes);
 
 /// A node in one iteration of the loops around it.
 [[nodiscard]] Writer writer_of(const Graph& graph, const Node& node, std::span<const LoopPosition> loops = {});
