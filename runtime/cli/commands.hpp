@@ -36,4 +36,11 @@ struct ExplainRequest {
 };
 int explain(const ExplainRequest& request);
 
+struct ProfileRequest {
+  std::string path{};
+  std::string folder{};
+  int steps = 10;
+};
+int profile(const ProfileRequest& request);
+
 }  // namespace tilery::cli

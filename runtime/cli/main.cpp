@@ -28,6 +28,7 @@ class CommandLine {
     add_run();
     add_bench();
     add_explain();
+    add_profile();
   }
 
   int execute(int argc, char** argv) {
@@ -95,6 +96,13 @@ class CommandLine {
     auto [command, request] = add("explain", "Print the plan that a case compiles to", explain);
     add_case(command, request.path);
     command.add_flag("--asm", request.machine_code, "Print the generated machine code too");
+  }
+
+  void add_profile() {
+    auto [command, request] = add("profile", "Show where the time of a case goes", profile);
+    add_case(command, request.path);
+    command.add_option("-o,--output", request.folder, "The folder for the profile")->type_name("DIR")->required();
+    command.add_option("--steps", request.steps, "How many launches to record; 10 by default")->type_name("N");
   }
 
   /// The settings are scoped, so that they win over the options of a case.

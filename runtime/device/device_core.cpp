@@ -95,6 +95,11 @@ void DeviceCore::take_part(Job& job) noexcept {
   job_ = outer;
 }
 
+void DeviceCore::trim_scratch() {
+  shared_scratch_.trim();
+  task_scratch_.trim();
+}
+
 void check_core_count(std::int64_t cores) {
   if (cores < 0 || cores > Device::max_cores) {
     throw Error("cores is {}, but it must be from 1 to {}, or 0 for all that the process may use", cores,
@@ -112,7 +117,7 @@ Launch::Launch(const Device& device, std::int64_t cores) {
 }
 
 Launch::~Launch() {
-  core_->memory_.trim();
+  core_->trim_scratch();
   core_->next_spare_.reset(spare_core);
   spare_core = core_.release();
 }

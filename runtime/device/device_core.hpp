@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "jit/core.hpp"
-#include "runtime/device/core_memory.hpp"
+#include "runtime/device/core_buffer.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/device/index_ranges.hpp"
@@ -41,16 +41,10 @@ class DeviceCore final : public Core {
   [[nodiscard]] int available() const override;
 
   /// Aligned to 64, like every buffer below. Pages cost nothing until they are touched.
-  [[nodiscard]] std::byte* local_memory() { return memory_.buffer(local_buffer, local_memory_bytes); }
+  [[nodiscard]] std::byte* local_memory() { return local_.get(local_memory_bytes); }
 
   [[nodiscard]] std::byte* scratch(Scratch buffer, std::size_t bytes) override {
-    return memory_.buffer(buffer == Scratch::shared ? shared_buffer : task_buffer, bytes);
-  }
-
-  /// A buffer for each `slot` from 0 up. Valid until a larger request for that slot, or the end of the launch; on a
-  /// helping core, until it leaves the outermost job that it joined.
-  [[nodiscard]] std::byte* workspace(int slot, std::size_t bytes) {
-    return memory_.buffer(first_workspace + static_cast<std::size_t>(slot), bytes);
+    return (buffer == Scratch::shared ? shared_scratch_ : task_scratch_).get(bytes);
   }
 
   void for_each(std::int64_t count, FunctionRef<void(Core&, std::int64_t)> task) override;
@@ -66,16 +60,15 @@ class DeviceCore final : public Core {
   friend class Launch;
   friend class Scheduler;
 
-  enum : std::size_t { local_buffer, shared_buffer, task_buffer, first_workspace };
-
   void run(Job& job);
   void take_part(Job& job) noexcept;
+  void trim_scratch();
 
   int lane_;
   int cores_ = 1;
   Job* job_ = nullptr;  // The innermost that it works on.
   CoreLog* logs_ = nullptr;
-  CoreMemory memory_;
+  CoreBuffer local_, shared_scratch_, task_scratch_;
   std::array<std::uint32_t, job_slots> seen_offers_{};  // For each slot, the last offer that it has dealt with.
   std::unique_ptr<DeviceCore> next_spare_;
 };

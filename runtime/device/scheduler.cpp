@@ -72,7 +72,7 @@ void Scheduler::serve(int lane) {
     if (found >= 0) {
       help(found, core, 0);
     } else {
-      core.memory_.trim();
+      core.trim_scratch();
       workers_[lane].sleep_unless(has_offer);
     }
   }

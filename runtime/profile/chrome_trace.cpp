@@ -1,4 +1,5 @@
 #include "dsl/error.hpp"
+#include "runtime/io/json_text.hpp"
 #include "runtime/profile/formats.hpp"
 
 namespace tilery::detail {
@@ -9,10 +10,10 @@ std::string microseconds(std::int64_t ns) { return fixed(1e-3 * static_cast<doub
 /// The fields that all events with this title share.
 std::string fields_of(const Title& title) {
   std::string details;
-  if (!title.kernel.empty()) details += "\"kernel\":" + json_quoted(title.kernel);
-  if (!title.source.empty()) details += ",\"source\":" + json_quoted(title.source);
+  if (!title.kernel.empty()) details += "\"kernel\":" + json_quote(title.kernel);
+  if (!title.source.empty()) details += ",\"source\":" + json_quote(title.source);
   const std::string name = title.kind == SpanKind::compile ? "compile " + title.name : title.name;
-  return message(R"("name":{},"cat":"{}","args":{{}})", json_quoted(name), name_of(title.kind), details);
+  return message(R"("name":{},"cat":"{}","args":{{}})", json_quote(name), name_of(title.kind), details);
 }
 
 std::string lane_metadata(std::size_t thread, std::string_view field, const std::string& arguments) {
@@ -36,7 +37,7 @@ std::string as_chrome_trace(const Report& report) {
   std::size_t thread = 0;
   for (const Lane& lane : report.lanes) {
     ++thread;
-    text += lane_metadata(thread, "thread_name", "\"name\":" + json_quoted(lane.name));
+    text += lane_metadata(thread, "thread_name", "\"name\":" + json_quote(lane.name));
     text += lane_metadata(thread, "thread_sort_index", message("\"sort_index\":{}", thread));
     for (const Bar& bar : lane.bars) {
       text += message(

@@ -24,7 +24,4 @@ namespace tilery::detail {
 /// A number with that many decimals, in any locale.
 [[nodiscard]] std::string fixed(double number, int decimals);
 
-/// A JSON string that is safe inside a `<script>` element too. Bytes that are not UTF-8 become U+FFFD.
-[[nodiscard]] std::string json_quoted(std::string_view text);
-
 }  // namespace tilery::detail

@@ -1,4 +1,5 @@
 #include "dsl/error.hpp"
+#include "runtime/io/json_text.hpp"
 #include "runtime/profile/formats.hpp"
 
 namespace tilery::detail {
@@ -16,23 +17,23 @@ std::string json_list(const Items& items, const Format& format) {
   return "[" + text + "]";
 }
 
-std::string json_texts(const std::vector<std::string>& texts) { return json_list(texts, json_quoted); }
+std::string json_texts(const std::vector<std::string>& texts) { return json_list(texts, json_quote); }
 
 std::string json_title(const Title& title) {
-  return message(R"({"kind":"{}","name":{},"kernel":{},"source":{}})", name_of(title.kind), json_quoted(title.name),
-                 json_quoted(title.kernel), json_quoted(title.source));
+  return message(R"({"kind":"{}","name":{},"kernel":{},"source":{}})", name_of(title.kind), json_quote(title.name),
+                 json_quote(title.kernel), json_quote(title.source));
 }
 
 std::string json_lane(const Lane& lane) {
   const auto json_bar = [](const Bar& bar) {
     return message("[{},{},{}]", bar.start_ns, bar.stop_ns - bar.start_ns, bar.title);
   };
-  return message(R"({"name":{},"bars":{}})", json_quoted(lane.name), json_list(lane.bars, json_bar));
+  return message(R"({"name":{},"bars":{}})", json_quote(lane.name), json_list(lane.bars, json_bar));
 }
 
 std::string json_row(const Row& row) {
   return message(R"({"kernel":{},"step":{},"cores":{},"integer":{},"operations":{},"bytes":{},"seconds":{}})",
-                 json_quoted(row.kernel), json_quoted(row.step), row.cores, row.work.integer ? "true" : "false",
+                 json_quote(row.kernel), json_quote(row.step), row.cores, row.work.integer ? "true" : "false",
                  fixed(row.work.operations, 0), fixed(row.work.bytes, 0), fixed(row.work.seconds, 9));
 }
 
@@ -45,6 +46,13 @@ std::string json_roofline(const Roofline& roofline) {
                  json_list(roofline.levels, json_level));
 }
 
+/// No name can end the element, or start a comment in it, without a "<". In JSON that stands only in strings.
+std::string safe_in_script(std::string_view json) {
+  std::string safe;
+  for (const char letter : json) safe += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  return safe;
+}
+
 }  // namespace
 
 std::string as_html_page(const Report& report) {
@@ -54,7 +62,7 @@ std::string as_html_page(const Report& report) {
       json_list(report.rooflines, [](const auto& entry) { return json_roofline(entry.second); }),
       json_list(report.titles, json_title), json_list(report.lanes, json_lane));
   constexpr std::string_view marker = "PROFILE_DATA";
-  return std::string(page).replace(page.find(marker), marker.size(), data);
+  return std::string(page).replace(page.find(marker), marker.size(), safe_in_script(data));
 }
 
 }  // namespace tilery::detail

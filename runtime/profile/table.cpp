@@ -1,17 +1,15 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "dsl/error.hpp"
+#include "runtime/io/json_text.hpp"
 #include "runtime/profile/formats.hpp"
 
 namespace tilery::detail {
 namespace {
 
 double giga_rate(double amount, const Row& row) { return row.work.seconds > 0 ? 1e-9 * amount / row.work.seconds : 0; }
-
-std::string valid_utf8(std::string_view text) { return nlohmann::json::parse(json_quoted(text)).get<std::string>(); }
 
 /// A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
 std::string csv_text(std::string_view text) {
@@ -69,14 +67,6 @@ std::vector<std::string> cells_of(const Row& row) {
 std::string fixed(double number, int decimals) {
   std::array<char, 400> digits;  // The largest double has 309.
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals).ptr};
-}
-
-std::string json_quoted(std::string_view text) {
-  std::string quoted;
-  for (const char letter : nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {
-    quoted += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
-  }
-  return quoted;
 }
 
 std::vector<std::vector<std::string>> table_cells(const Report& report) {

@@ -208,15 +208,15 @@ TEST_CASE("many threads launch at once", "[device]") {
   CHECK(all_equal(sums, 10000));
 }
 
-TEST_CASE("workspaces stay between launches, and a nested launch has its own", "[device][memory]") {
-  std::byte* const first = Launch(Device(), 1).core().workspace(3, 1000);
+TEST_CASE("scratch stays between launches, and a nested launch has its own", "[device][memory]") {
+  std::byte* const first = Launch(Device(), 1).core().scratch(Scratch::task, 1000);
   const Launch launch(Device(), 1);
-  CHECK(launch.core().workspace(3, 10) == first);
+  CHECK(launch.core().scratch(Scratch::task, 10) == first);
   CHECK(reinterpret_cast<std::uintptr_t>(first) % 64 == 0);
-  CHECK(launch.core().workspace(2, 0) != nullptr);
-  CHECK(Launch(Device(), 1).core().workspace(3, 10) != first);
-  CHECK_THROWS_WITH(launch.core().workspace(3, SIZE_MAX), mentions("out of memory"));
-  launch.core().workspace(3, 5000)[4999] = std::byte{1};
+  CHECK(launch.core().scratch(Scratch::shared, 0) != nullptr);
+  CHECK(Launch(Device(), 1).core().scratch(Scratch::task, 10) != first);
+  CHECK_THROWS_WITH(launch.core().scratch(Scratch::task, SIZE_MAX), mentions("out of memory"));
+  launch.core().scratch(Scratch::task, 5000)[4999] = std::byte{1};
 }
 
 TEST_CASE("every core rounds to nearest, and the caller keeps its mode", "[device]") {
