@@ -56,18 +56,25 @@ void StreamEmitter::load_element(Format format, const Xbyak::RegExp& address) {
 void StreamEmitter::load_vector(const Node& node, Piece piece, const Vector& result) {
   if (element_bytes(node.format) == 8) return load_halves(node, piece, result);
   const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
-  if (piece.is_tail && !code_.avx512) return code_.vmaskmovps(result, avx2_tail_mask(), address);
-  const Vector target = piece.is_tail ? result | code_.tail_lanes | code_.T_z : result;
-  switch (node.format) {
-    case Format::word: return code_.vmovups(target, address);
-    case Format::u8: return code_.vpmovzxbd(target, address);
-    case Format::i8: return code_.vpmovsxbd(target, address);
-    case Format::u16: return code_.vpmovzxwd(target, address);
-    default: break;
+  if (!piece.is_tail) return widen(node.format, result, address);
+  if (!code_.avx512) return code_.vmaskmovps(result, avx2_tail_mask(), address);
+  // Plain moves, because not every emulator lets the mask of a conversion suppress a fault.
+  const auto masked = [&](const Xbyak::Xmm& target) { return target | code_.tail_lanes | code_.T_z; };
+  if (node.format == Format::word) return code_.vmovups(masked(result), address);
+  const bool of_bytes = element_bytes(node.format) == 1;
+  const Xbyak::Xmm packed = of_bytes ? code_.quad(result) : code_.half(result);
+  of_bytes ? code_.vmovdqu8(masked(packed), address) : code_.vmovdqu16(masked(packed), address);
+  widen(node.format, result, packed);
+}
+
+void StreamEmitter::widen(Format format, const Vector& result, const Xbyak::Operand& packed) {
+  switch (format) {
+    case Format::u8: return code_.vpmovzxbd(result, packed);
+    case Format::i8: return code_.vpmovsxbd(result, packed);
+    case Format::u16: return code_.vpmovzxwd(result, packed);
+    case Format::f16: return code_.vcvtph2ps(result, packed);
+    default: return code_.vmovups(result, packed);
   }
-  if (!piece.is_tail) return code_.vcvtph2ps(result, address);
-  code_.vmovdqu16(code_.half(result) | code_.tail_lanes | code_.T_z, address);
-  code_.vcvtph2ps(result, code_.half(result));
 }
 
 /// Every other word of two vectors.

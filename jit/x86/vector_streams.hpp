@@ -48,6 +48,7 @@ class StreamEmitter {
 
   void load_element(Format format, const Xbyak::RegExp& address);
   void load_vector(const Node& node, Piece piece, const Vector& result);
+  void widen(Format format, const Vector& result, const Xbyak::Operand& packed);
   void load_halves(const Node& node, Piece piece, const Vector& result);
   void load_lanes(const Node& node, Piece piece, const Vector& result);
   void store_packed(const Node& node, Piece piece, const Vector& value);
