@@ -14,40 +14,14 @@ HWY_BEFORE_NAMESPACE();
 namespace tilery::detail::lanes::HWY_NAMESPACE {
 namespace {
 
-/// Walks through the groups of a value.
-class Reader {
- public:
-  Reader(const Strip& strip, const Register& value) : words_(strip.words(value)), step_(value.per_lane * group_lanes) {}
-
-  HWY_INLINE Vector operator[](int lane) const { return load(words_ + lane); }
-  void advance() { words_ += step_; }
-
- private:
-  const std::uint32_t* words_;
-  std::ptrdiff_t step_;
-};
-
-/// The compiler drops the loads of arguments that `function` ignores.
-template <class Function>
-HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, const Function& function) {
-  Reader a(strip, instruction.arguments[0]);
-  Reader b(strip, instruction.arguments[1]);
-  Reader c(strip, instruction.arguments[2]);
-  std::uint32_t* result = strip.words(instruction.result);
-  for (const std::uint32_t* const end = result + strip.count; result < end; result += group_lanes) {
-    HWY_UNROLL(4)
-    for (int lane = 0; lane < group_lanes; lane += vector_lanes)
-      store(function(a[lane], b[lane], c[lane]), result + lane);
-    a.advance();
-    b.advance();
-    c.advance();
-  }
-}
-
 template <class Function>
 void run_plain(const Instruction& instruction, Strip& strip) {
   map_lanes(instruction, strip, Function{});
 }
+
+struct RoundShortToBf16 {
+  HWY_INLINE Vector operator()(Vector a, Vector /*b*/, Vector /*c*/) const { return bf16_bits(a); }
+};
 
 template <Rounding rounding>
 struct Round {
@@ -62,17 +36,6 @@ struct Round {
 };
 
 template <Op op>
-struct Shift {
-  int count;
-
-  HWY_INLINE Vector operator()(Vector a, Vector /*b*/, Vector /*c*/) const {
-    if constexpr (op == Op::shift_left) return hn::ShiftLeftSame(a, count);
-    if constexpr (op == Op::shift_right) return hn::ShiftRightSame(a, count);
-    if constexpr (op == Op::shift_right_signed) return as_words(hn::ShiftRightSame(as_ints(a), count));
-  }
-};
-
-template <Op op>
 void run_shift(const Instruction& instruction, Strip& strip) {
   map_lanes(instruction, strip, Shift<op>{static_cast<int>(instruction.node.immediate)});
 }
@@ -83,16 +46,11 @@ HWY_INLINE Vector combine(Vector a, Vector b) {
 }
 
 template <Op op>
-void run_reduction(const Instruction& instruction, Strip& strip) {
-  const Vector identity = splat(instruction.node.immediate);
-  std::uint32_t* const partials = strip.words(instruction.result);
-  Reader values(strip, instruction.arguments[0]);
+HWY_INLINE void reduce_row(Walker values, int left, Vector identity, bool starts, const Walker& partials) {
   Vector totals[group_vectors];
   HWY_UNROLL(4)
-  for (int i = 0; i < group_vectors; ++i)
-    totals[i] = strip.position == 0 ? identity : load(partials + i * vector_lanes);
-  int left = strip.count;
-  for (; left >= group_lanes; left -= group_lanes, values.advance()) {
+  for (int i = 0; i < group_vectors; ++i) totals[i] = starts ? identity : partials[i * vector_lanes];
+  for (; left >= group_lanes; left -= group_lanes, values.next_group()) {
     HWY_UNROLL(4)
     for (int i = 0; i < group_vectors; ++i) totals[i] = combine<op>(totals[i], values[i * vector_lanes]);
   }
@@ -102,24 +60,34 @@ void run_reduction(const Instruction& instruction, Strip& strip) {
       const auto valid = hn::FirstN(WordTag(), std::min(left, vector_lanes));
       totals[i] = combine<op>(totals[i], hn::IfThenElse(valid, values[i * vector_lanes], identity));
     }
-    store(totals[i], partials + i * vector_lanes);
+    partials.set(i * vector_lanes, totals[i]);
+  }
+}
+
+template <Op op>
+void run_reduction(const Instruction& instruction, Strip& strip) {
+  Walker values(strip, instruction.arguments[0]);
+  Walker partials(strip, instruction.result);
+  for (int rows = strip.rows; rows > 0; --rows, values.next_row(), partials.next_row()) {
+    reduce_row<op>(values, strip.count, splat(instruction.node.immediate), strip.position == 0, partials);
   }
 }
 
 template <Op op>
 void finish_reduction(const Instruction& instruction, Strip& strip) {
-  const std::uint32_t* const partials = strip.words(instruction.result);
-  Vector total = load(partials);
-  for (int lane = vector_lanes; lane < group_lanes; lane += vector_lanes)
-    total = combine<op>(total, load(partials + lane));
+  Walker partials(strip, instruction.result);
+  for (int row = 0; row < strip.rows; ++row, partials.next_row()) {
+    Vector total = partials[0];
+    for (int lane = vector_lanes; lane < group_lanes; lane += vector_lanes) total = combine<op>(total, partials[lane]);
 #if HWY_TARGET != HWY_SCALAR
-  for (int distance = vector_lanes / 2; distance > 0; distance /= 2) {
-    const Vector partners = hn::Iota(WordTag(), 0) ^ splat(distance);
-    total = combine<op>(total, hn::TableLookupLanes(total, hn::IndicesFromVec(WordTag(), partners)));
-  }
+    HWY_UNROLL(4)
+    for (int distance = vector_lanes / 2; distance > 0; distance /= 2) {
+      const Vector partners = hn::Iota(WordTag(), 0) ^ splat(distance);
+      total = combine<op>(total, hn::TableLookupLanes(total, hn::IndicesFromVec(WordTag(), partners)));
+    }
 #endif
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  *reinterpret_cast<std::uint32_t*>(strip.cursors[instruction.node.stream].address) = hn::GetLane(total);
+    *strip.first_element<std::uint32_t>(instruction.node.stream, row) = hn::GetLane(total);
+  }
 }
 
 template <Op... ops>
@@ -140,6 +108,10 @@ Instruction::Function function_for(const Node& node) {
     constexpr std::array by_rounding = {run_plain<Round<Rounding::trunc>>, run_plain<Round<Rounding::nearest_even>>,
                                         run_plain<Round<Rounding::floor>>, run_plain<Round<Rounding::ceil>>};
     return by_rounding[node.immediate];
+  } else if constexpr (op == Op::formula) {
+    return formula_function(node);
+  } else if constexpr (op == Op::to_bf16) {
+    return node.immediate == 1 ? run_plain<RoundShortToBf16> : run_plain<Primitive<op>>;
   } else if constexpr (op == Op::shift_left || op == Op::shift_right || op == Op::shift_right_signed) {
     return node.arity() == 1 ? run_shift<op> : run_plain<Primitive<op>>;
   } else {

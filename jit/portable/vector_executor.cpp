@@ -13,48 +13,50 @@
 namespace tilery::detail::lanes {
 namespace {
 
-/// Long enough to hide the cost of a call, and short enough that a dozen values stay in the L1 cache.
-constexpr int strip_lanes = 256;
-constexpr std::size_t usual_frame_words = 32 * strip_lanes;
+/// Long enough to hide the cost of a call, and short enough that several values stay in the L1 cache.
+constexpr int strip_lanes = 512;
+constexpr std::size_t usual_frame_words = 16 * strip_lanes;
 
-enum Base { frame_base, constant_base, first_stream_base };
+/// The three in the middle are all the frame, with the row pitches of their kinds of value.
+enum BaseIndex { constant_base, invariant_base, outer_base, strip_base, first_stream_base };
 
 void run_cursor_word(const Instruction& instruction, Strip& strip) {
   std::uint32_t word = 0;
   const auto* const cursor = reinterpret_cast<const std::byte*>(strip.cursors + instruction.node.stream);
   std::memcpy(&word, cursor + instruction.node.immediate, sizeof word);
-  std::fill_n(strip.words(instruction.result), group_lanes, word);
+  std::fill_n(strip.words(instruction.result, 0), group_lanes, word);
 }
 
 void run_outer_position(const Instruction& instruction, Strip& strip) {
-  std::fill_n(strip.words(instruction.result), group_lanes, static_cast<std::uint32_t>(strip.outer));
+  for (int row = 0; row < strip.rows; ++row) {
+    std::fill_n(strip.words(instruction.result, row), group_lanes, static_cast<std::uint32_t>(strip.outer + row));
+  }
 }
 
 void run_inner_position(const Instruction& instruction, Strip& strip) {
-  std::uint32_t* const words = strip.words(instruction.result);
-  std::iota(words, words + strip_lanes, static_cast<std::uint32_t>(strip.position));
-}
-
-void run_prefetch(const Instruction& instruction, Strip& strip) {
-  const Cursor& cursor = strip.cursors[instruction.node.stream];
-  const std::uintptr_t first = cursor.address + strip.position * cursor.inner_stride;
-  for (std::int64_t offset = 0; offset < strip.count * cursor.inner_stride; offset += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(first + offset));  // NOLINT(performance-no-int-to-ptr)
+  for (int row = 0; row < strip.rows; ++row) {
+    for (int lane = 0; lane < strip.count; lane += group_lanes) {
+      std::uint32_t* const group = strip.words(instruction.result, row) + lane;
+      std::iota(group, group + group_lanes, static_cast<std::uint32_t>(strip.position + lane));
+    }
   }
 }
 
 void run_call(const Instruction& instruction, Strip& strip) {
   const LaneFunction& function = function_of(instruction.node);
-  std::uint32_t* const results = strip.words(instruction.result);
-  for (int lane = 0; lane < strip.count && strip.fault == nullptr; lane += group_lanes) {
-    const auto argument = [&](int position) {
-      return strip.words(instruction.arguments[position]) + lane * instruction.arguments[position].per_lane;
-    };
-    const int count = std::min(group_lanes, strip.count - lane);
-    if (function.skips_zeros && std::reduce(argument(0), argument(0) + group_lanes, 0U, std::bit_or{}) == 0) continue;
-    strip.fault = function.run(argument(0), argument(1), argument(2), argument(3), results + lane, count);
+  for (int row = 0; row < strip.rows; ++row) {
+    std::uint32_t* const results = strip.words(instruction.result, row);
+    for (int lane = 0; lane < strip.count && strip.fault == nullptr; lane += group_lanes) {
+      const auto argument = [&](int position) {
+        return strip.words(instruction.arguments[position], row) + lane * instruction.arguments[position].per_lane;
+      };
+      const int count = std::min(group_lanes, strip.count - lane);
+      if (function.skips_zeros && std::accumulate(argument(0), argument(0) + group_lanes, 0U, std::bit_or{}) == 0)
+        continue;
+      strip.fault = function.run(argument(0), argument(1), argument(2), argument(3), results + lane, count);
+    }
+    if (instruction.result.per_lane == 0) std::fill_n(results + 1, group_lanes - 1, results[0]);
   }
-  if (instruction.result.per_lane == 0) std::fill_n(results + 1, group_lanes - 1, results[0]);
 }
 
 Instruction::Function function_for(const Node& node) {
@@ -65,7 +67,6 @@ Instruction::Function function_for(const Node& node) {
     case Op::cursor_word: return run_cursor_word;
     case Op::inner_position: return run_inner_position;
     case Op::outer_position: return run_outer_position;
-    case Op::prefetch: return run_prefetch;
     default: return arithmetic_function(node);
   }
 }
@@ -77,7 +78,7 @@ struct Listing {
   Instructions invariant{}, outer{}, finish{};
   Instructions body{};  ///< For whole groups. It reads and writes adjacent words where they lie.
   Instructions tail{};  ///< For any count.
-  std::vector<int> in_place_streams{};
+  std::vector<int> in_place_streams{}, stored_streams{};
   std::vector<std::uint32_t> constants{};
   int frame_words = 0;
 };
@@ -90,6 +91,7 @@ class Translator {
   Listing run() && {
     for (int id = 0; id < loop_.size(); ++id) {
       const Node& node = loop_.nodes[id];
+      if (node.op == Op::store) listing_.stored_streams.push_back(node.stream);
       if (node.op == Op::constant) {
         registers_[id] = {constant_base, static_cast<int>(listing_.constants.size())};
         listing_.constants.insert(listing_.constants.end(), group_lanes, node.immediate);
@@ -113,12 +115,13 @@ class Translator {
   }
 
   void add_uniform(int id) {
-    registers_[id] = {frame_base, strips_begin_};
-    listing_.frame_words = strips_begin_ += group_lanes;
+    const bool is_invariant = id < loop_.outer_begin;
+    registers_[id] = {is_invariant ? invariant_base : outer_base, strips_begin_};
+    listing_.frame_words = strips_begin_ += is_invariant ? group_lanes : strip_lanes;
     if (id >= loop_.body_begin) {
       listing_.finish.push_back({finishing_function(loop_.nodes[id]), loop_.nodes[id], registers_[id]});
     } else {
-      (id < loop_.outer_begin ? listing_.invariant : listing_.outer).push_back(instruction_for(id));
+      (is_invariant ? listing_.invariant : listing_.outer).push_back(instruction_for(id));
     }
   }
 
@@ -151,7 +154,7 @@ class Translator {
         registers_[id] = in_place(id + 1);
       } else if (!has_effect(node.op)) {
         slots[id] = strips.take();
-        registers_[id] = {frame_base, strips_begin_ + slots[id] * strip_lanes, 1};
+        registers_[id] = {strip_base, strips_begin_ + slots[id] * strip_lanes, 1};
       }
       instructions.push_back(instruction_for(id));
       for_each_argument(node, [&](int argument) {
@@ -179,14 +182,21 @@ class HighwayLoop final : public CompiledLoop {
 
   Fault run(Cursor* cursors, std::int64_t outer_count, std::int64_t inner_count) const override {
     const SmallBuffer<std::uint32_t, usual_frame_words> frame(listing_.frame_words);
-    const SmallBuffer<std::uint32_t*, 64> bases(first_stream_base + streams_);
-    bases[frame_base] = frame.data();
-    bases[constant_base] = constants_.data();
+    const SmallBuffer<Base, 64> bases(first_stream_base + streams_);
+    const std::int64_t pitch = std::min<std::int64_t>(strip_lanes, (inner_count + group_lanes - 1) & -group_lanes);
+    bases[constant_base] = {constants_.data(), 0};
+    bases[invariant_base] = {frame.data(), 0};
+    bases[outer_base] = {frame.data(), group_lanes};
+    bases[strip_base] = {frame.data(), pitch};
+    // Partial results that each outer step updates must be stored before the next one loads them.
+    const bool accumulates = std::any_of(listing_.stored_streams.begin(), listing_.stored_streams.end(),
+                                         [&](int stream) { return cursors[stream].outer_stride == 0; });
+    const int most_rows = accumulates ? 1 : strip_lanes / static_cast<int>(pitch);
     Strip strip{bases.data(), cursors};
     run_all(listing_.invariant, strip);
-    for (; strip.outer < outer_count && strip.fault == nullptr; ++strip.outer) {
+    for (; strip.outer < outer_count && strip.fault == nullptr; strip.outer += most_rows) {
+      strip.rows = static_cast<int>(std::min<std::int64_t>(most_rows, outer_count - strip.outer));
       run_inner_loop(strip, inner_count);
-      for (std::size_t stream = 0; stream < streams_; ++stream) cursors[stream].address += cursors[stream].outer_stride;
     }
     return strip.fault;
   }
@@ -197,18 +207,17 @@ class HighwayLoop final : public CompiledLoop {
   }
 
   void run_inner_loop(Strip& strip, std::int64_t count) const {
-    strip.position = 0;
     strip.count = 1;
     run_all(listing_.outer, strip);
     for (; strip.position < count; strip.position += strip_lanes) {
       strip.count = static_cast<int>(std::min<std::int64_t>(strip_lanes, count - strip.position));
       for (const int stream : listing_.in_place_streams) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        strip.bases[first_stream_base + stream] =
-            reinterpret_cast<std::uint32_t*>(strip.cursors[stream].address) + strip.position;
+        strip.bases[first_stream_base + stream] = {strip.first_element<std::uint32_t>(stream, 0),
+                                                   strip.cursors[stream].outer_stride / 4};
       }
       run_all(strip.count % group_lanes == 0 ? listing_.body : listing_.tail, strip);
     }
+    strip.position = 0;
     run_all(listing_.finish, strip);
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "jit/vector/loop.hpp"
@@ -18,15 +19,30 @@ struct Register {
   int per_lane = 0;  ///< 0 if all groups are the same one, else 1.
 };
 
-/// The lanes at hand.
+struct Base {
+  std::uint32_t* words;
+  std::ptrdiff_t row_pitch;
+};
+
+/// The lanes at hand: `count` from `position` on, in each of `rows` outer steps from `outer` on.
 struct Strip {
-  std::uint32_t** bases;
+  Base* bases;
   const Cursor* cursors;
   std::int64_t outer = 0, position = 0;
-  int count = 1;
+  int rows = 1, count = 1;
   Fault fault = nullptr;
 
-  [[nodiscard]] std::uint32_t* words(const Register& value) const { return bases[value.base] + value.offset; }
+  [[nodiscard]] std::uint32_t* words(const Register& value, int row) const {
+    return bases[value.base].words + row * bases[value.base].row_pitch + value.offset;
+  }
+
+  template <class Element>
+  [[nodiscard]] Element* first_element(int stream, int row) const {
+    const Cursor& cursor = cursors[stream];
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<Element*>(cursor.address + (outer + row) * cursor.outer_stride +
+                                      position * cursor.inner_stride);
+  }
 };
 
 struct Instruction {
@@ -40,6 +56,8 @@ struct Instruction {
 
 /// For an arithmetic node or a reduction, on the best instruction set of this CPU.
 [[nodiscard]] Instruction::Function arithmetic_function(const Node& node);
+
+[[nodiscard]] Instruction::Function formula_function(const Node& node);
 
 /// Combines the partial results of a reduction and stores them.
 [[nodiscard]] Instruction::Function finishing_function(const Node& reduction);

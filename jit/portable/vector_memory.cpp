@@ -1,4 +1,4 @@
-// Highway's masked loads can touch memory past the end, so a partial vector goes through a buffer, as strided ones do.
+// Highway's masked loads can touch memory past the end, so none is used.
 #include <tuple>
 
 #include "jit/portable/matmul_targets.hpp"
@@ -15,15 +15,17 @@ namespace tilery::detail::lanes::HWY_NAMESPACE {
 namespace {
 
 template <Format format>
-using Element =
-    std::tuple_element_t<static_cast<int>(format), std::tuple<std::uint32_t, std::uint8_t, std::int8_t, std::uint16_t,
-                                                              std::uint16_t, std::uint32_t, std::uint32_t>>;
+using Element = std::tuple_element_t<static_cast<int>(format),
+                                     std::tuple<std::uint32_t, std::uint8_t, std::int8_t, std::uint16_t, std::uint16_t,
+                                                std::uint16_t, std::uint32_t, std::uint32_t>>;
 
 template <Format format>
 HWY_INLINE Vector load_adjacent(const Element<format>* elements) {
   const auto narrow = hn::LoadU(hn::Rebind<Element<format>, WordTag>(), elements);
   if constexpr (sizeof(Element<format>) == 4) {
     return narrow;
+  } else if constexpr (format == Format::upper) {
+    return hn::ShiftLeft<16>(as_words(hn::PromoteTo(IntTag(), narrow)));
   } else if constexpr (format != Format::f16) {
     return as_words(hn::PromoteTo(IntTag(), narrow));
   } else {
@@ -40,6 +42,8 @@ HWY_INLINE void store_adjacent(Vector value, Element<format>* elements) {
   const hn::Rebind<Element<format>, WordTag> tag;
   if constexpr (sizeof(Element<format>) == 4) {
     store(value, elements);
+  } else if constexpr (format == Format::upper) {
+    hn::StoreU(hn::DemoteTo(tag, as_ints(hn::ShiftRight<16>(value))), tag, elements);
   } else if constexpr (format != Format::f16) {
     hn::StoreU(hn::DemoteTo(tag, as_ints(value)), tag, elements);
   } else {
@@ -51,60 +55,80 @@ HWY_INLINE void store_adjacent(Vector value, Element<format>* elements) {
   }
 }
 
-/// The elements of a stream that belong to a strip.
+/// The elements of a stream in one row of a strip.
 template <Format format>
-class Elements {
- public:
-  Elements(const Instruction& instruction, const Strip& strip)
-      : stride_(strip.cursors[instruction.node.stream].inner_stride),
-        first_(strip.cursors[instruction.node.stream].address + strip.position * stride_ + accessed_offset(format)),
-        adjacent_(stride_ == sizeof(Element<format>) ? strip.count & -vector_lanes : 0) {}
+struct Elements {
+  Elements(const Strip& strip, int stream, int row)
+      : first(strip.first_element<Element<format>>(stream, row) + (format == Format::high ? 1 : 0)),
+        stride(strip.cursors[stream].inner_stride / std::ptrdiff_t{sizeof *first}),
+        adjacent(stride == 1 ? strip.count & -vector_lanes : 0) {}
 
-  /// How many of them can be accessed as whole vectors.
-  [[nodiscard]] int adjacent() const { return adjacent_; }
-
-  Element<format>& operator[](int lane) const {
-    return *reinterpret_cast<Element<format>*>(first_ + lane * stride_);  // NOLINT(performance-no-int-to-ptr)
-  }
-
- private:
-  std::int64_t stride_;
-  std::uintptr_t first_;
-  int adjacent_;
+  Element<format>* first;
+  std::ptrdiff_t stride;
+  int adjacent;  ///< How many can be accessed as whole vectors.
 };
+
+/// Of an element that was read as an integer.
+template <Format format>
+HWY_INLINE Vector value_of_bits(Vector bits) {
+  if constexpr (format == Format::f16) return f16_value(bits);
+  return format == Format::upper ? hn::ShiftLeft<16>(bits) : bits;
+}
+
+template <Format format>
+HWY_INLINE void load_row(Elements<format> elements, std::uint32_t* words, int count) {
+  HWY_UNROLL(4)
+  for (int lane = 0; lane < elements.adjacent; lane += vector_lanes)
+    store(load_adjacent<format>(elements.first + lane), words + lane);
+  if (elements.adjacent == count) return;
+  if (elements.adjacent > 0) {
+    return store(load_adjacent<format>(elements.first + count - vector_lanes), words + count - vector_lanes);
+  }
+  for (int lane = 0; lane < count; ++lane)
+    words[lane] = static_cast<std::uint32_t>(std::int64_t{elements.first[lane * elements.stride]});
+  if constexpr (format == Format::f16 || format == Format::upper) {
+    for (int lane = 0; lane < count; lane += vector_lanes)
+      store(value_of_bits<format>(load(words + lane)), words + lane);
+  }
+}
 
 template <Format format>
 void run_load(const Instruction& instruction, Strip& strip) {
-  const Elements<format> elements(instruction, strip);
-  std::uint32_t* const words = strip.words(instruction.result);
-  const Element<format>* const first = &elements[0];
-  const int count = strip.count;
-  int lane = 0;
-  for (; lane < elements.adjacent(); lane += vector_lanes) store(load_adjacent<format>(first + lane), words + lane);
-  if (lane == count) return;
-  for (int rest = lane; rest < count; ++rest) words[rest] = static_cast<std::uint32_t>(std::int64_t{elements[rest]});
-  if (instruction.result.per_lane == 0) {
-    const Vector same = format == Format::f16 ? f16_value(splat(words[0])) : splat(words[0]);
-    for (; lane < group_lanes; lane += vector_lanes) store(same, words + lane);
-  } else if (format == Format::f16) {
-    for (; lane < count; lane += vector_lanes) store(f16_value(load(words + lane)), words + lane);
+  for (int row = 0; row < strip.rows; ++row) {
+    const Elements<format> elements(strip, instruction.node.stream, row);
+    std::uint32_t* const words = strip.words(instruction.result, row);
+    if (instruction.result.per_lane != 0) {
+      load_row(elements, words, strip.count);
+    } else {
+      const Vector same = value_of_bits<format>(splat(static_cast<std::uint32_t>(std::int64_t{*elements.first})));
+      for (int lane = 0; lane < group_lanes; lane += vector_lanes) store(same, words + lane);
+    }
+  }
+}
+
+template <Format format>
+HWY_INLINE void store_row(Elements<format> elements, const std::uint32_t* words, std::ptrdiff_t per_lane, int count) {
+  const auto store_from = [&](int lane, Element<format>* to)
+                              HWY_ATTR { store_adjacent<format>(load(words + lane * per_lane), to); };
+  HWY_UNROLL(4)
+  for (int lane = 0; lane < elements.adjacent; lane += vector_lanes) store_from(lane, elements.first + lane);
+  if (elements.adjacent == count) return;
+  // The last vector overlaps the one before, but writes the same values there.
+  if (elements.adjacent > 0) return store_from(count - vector_lanes, elements.first + count - vector_lanes);
+  for (int lane = 0; lane < count; lane += vector_lanes) {
+    Element<format> buffer[vector_lanes];
+    store_from(lane, buffer);
+    for (int i = 0; i < HWY_MIN(vector_lanes, count - lane); ++i)
+      elements.first[(lane + i) * elements.stride] = buffer[i];
   }
 }
 
 template <Format format>
 void run_store(const Instruction& instruction, Strip& strip) {
-  const Elements<format> elements(instruction, strip);
-  const std::uint32_t* const words = strip.words(instruction.arguments[0]);
-  Element<format>* const first = &elements[0];
-  const int per_lane = instruction.arguments[0].per_lane;
-  const int count = strip.count;
-  int lane = 0;
-  for (; lane < elements.adjacent(); lane += vector_lanes)
-    store_adjacent<format>(load(words + lane * per_lane), first + lane);
-  for (; lane < count; lane += vector_lanes) {
-    Element<format> buffer[vector_lanes];
-    store_adjacent<format>(load(words + lane * per_lane), buffer);
-    for (int i = 0; i < HWY_MIN(vector_lanes, count - lane); ++i) elements[lane + i] = buffer[i];
+  const Register& value = instruction.arguments[0];
+  for (int row = 0; row < strip.rows; ++row) {
+    store_row(Elements<format>(strip, instruction.node.stream, row), strip.words(value, row), value.per_lane,
+              strip.count);
   }
 }
 
@@ -118,8 +142,8 @@ Instruction::Function function_among(const Node& node) {
 }  // namespace
 
 Instruction::Function choose_access(const Node& node) {
-  return function_among<Format::word, Format::u8, Format::i8, Format::u16, Format::f16, Format::low, Format::high>(
-      node);
+  return function_among<Format::word, Format::u8, Format::i8, Format::u16, Format::f16, Format::upper, Format::low,
+                        Format::high>(node);
 }
 
 }  // namespace tilery::detail::lanes::HWY_NAMESPACE

@@ -75,9 +75,7 @@ HWY_INLINE Vector f16_bits(Vector value) {
   return blend(below(magnitude, 0x477ff000), finite, beyond) | hn::ShiftRight<16>(value ^ magnitude);
 }
 
-HWY_INLINE Vector bf16_bits(Vector value) {
-  return hn::ShiftRight<16>((value + splat(0x7fff) + (hn::ShiftRight<16>(value) & splat(1))) | nan_mask(value));
-}
+HWY_INLINE Vector bf16_bits(Vector value) { return value + splat(0x7fff) + (hn::ShiftRight<16>(value) & splat(1)); }
 
 template <Op op>
 HWY_INLINE Vector on_floats(Vector a, Vector b, Vector c) {
@@ -102,8 +100,7 @@ HWY_INLINE Vector on_floats(Vector a, Vector b, Vector c) {
   if constexpr (op == Op::from_i32) return as_words(hn::ConvertTo(FloatTag(), as_ints(a)));
   if constexpr (op == Op::to_f16) return f16_bits(a);
   if constexpr (op == Op::from_f16) return f16_value(a);
-  if constexpr (op == Op::to_bf16) return bf16_bits(a);
-  if constexpr (op == Op::from_bf16) return hn::ShiftLeft<16>(a);
+  if constexpr (op == Op::to_bf16) return bf16_bits(a) | nan_mask(a);
 }
 
 template <Op op>
@@ -136,6 +133,55 @@ struct Primitive {
     }
   }
 };
+
+template <Op op>
+struct Shift {
+  int count;
+
+  HWY_INLINE Vector operator()(Vector a, Vector /*b*/, Vector /*c*/) const {
+    if constexpr (op == Op::shift_left) return hn::ShiftLeftSame(a, count);
+    if constexpr (op == Op::shift_right) return hn::ShiftRightSame(a, count);
+    if constexpr (op == Op::shift_right_signed) return as_words(hn::ShiftRightSame(as_ints(a), count));
+  }
+};
+
+/// Walks through the groups of a value, row by row.
+class Walker {
+ public:
+  Walker(const Strip& strip, const Register& value)
+      : row_(strip.words(value, 0)),
+        group_(row_),
+        pitch_(strip.bases[value.base].row_pitch),
+        step_(value.per_lane * group_lanes) {}
+
+  HWY_INLINE Vector operator[](int lane) const { return load(group_ + lane); }
+  HWY_INLINE void set(int lane, Vector value) const { store(value, group_ + lane); }
+  void next_group() { group_ += step_; }
+  void next_row() { group_ = row_ += pitch_; }
+
+ private:
+  std::uint32_t* row_;
+  std::uint32_t* group_;
+  std::ptrdiff_t pitch_, step_;
+};
+
+/// The compiler drops the loads of arguments that `function` ignores.
+template <class Function>
+HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, const Function& function) {
+  Walker a(strip, instruction.arguments[0]);
+  Walker b(strip, instruction.arguments[1]);
+  Walker c(strip, instruction.arguments[2]);
+  Walker result(strip, instruction.result);
+  const int count = strip.count;
+  for (int rows = strip.rows; rows > 0; --rows, a.next_row(), b.next_row(), c.next_row(), result.next_row()) {
+    for (int left = count; left > 0;
+         left -= group_lanes, a.next_group(), b.next_group(), c.next_group(), result.next_group()) {
+      HWY_UNROLL(4)
+      for (int lane = 0; lane < group_lanes; lane += vector_lanes)
+        result.set(lane, function(a[lane], b[lane], c[lane]));
+    }
+  }
+}
 
 }  // namespace tilery::detail::lanes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

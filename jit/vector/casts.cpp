@@ -43,7 +43,9 @@ Lanes bitcast(Lanes value, DType dtype) {
   if (size_of(value.dtype) != size_of(dtype)) throw Error("bitcast: {} and {} differ in size", value.dtype, dtype);
   if (size_of(dtype) == 1) return cast(value, dtype);
   if (size_of(dtype) != 2) return {value.program, value.id, dtype};
-  return lanes_of(*value.program, half_value(half_bits(floats_of(value), value.dtype), dtype), dtype);
+  Ints bits = half_bits(floats_of(value), value.dtype);
+  if (value.dtype != dtype) bits = dtype == bf16 ? bits << 16 : shift_unsigned(bits, 16);
+  return lanes_of(*value.program, half_value(bits, dtype), dtype);
 }
 
 }  // namespace tilery::detail

@@ -1,6 +1,8 @@
 #include "jit/vector/dataflow.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "jit/vector/lane_calls.hpp"
 
@@ -45,6 +47,32 @@ void remove_dead_nodes(Dataflow& flow) {
   for (auto& store : flow.stores) store.node = new_ids[store.node];
 }
 
+/// Whether each NaN that a node can give has a lower half of 0. Arithmetic passes on a NaN or makes the standard one.
+bool has_short_nans(const Node& node, const std::vector<bool>& of_earlier) {
+  bool of_arguments = true;
+  for_each_argument(node, [&](int argument) { of_arguments = of_arguments && of_earlier[argument]; });
+  switch (node.op) {
+    case Op::constant: return !std::isnan(std::bit_cast<float>(node.immediate));
+    case Op::load: return node.format == Format::upper;
+    case Op::from_i32: return true;
+    case Op::select: return of_earlier[node.arguments[1]] && of_earlier[node.arguments[2]];
+    case Op::reduce: return node.combine == Op::add_f32 && of_arguments;
+    case Op::formula: return of_arguments;
+    default: return node.op >= Op::add_f32 && node.op <= Op::max_f32 && of_arguments;
+  }
+}
+
+/// Rounding to bf16 would carry the lower half of a NaN into its sign, but those that come from bf16 have none.
+void drop_nan_tests(Dataflow& flow) {
+  std::vector<bool> short_nans;
+  for (Node& node : flow.nodes) {
+    if (node.op == Op::to_bf16) node.immediate = short_nans[node.arguments[0]] ? 1 : 0;
+    const Node* const mask = node.op == Op::bit_and ? &flow.nodes[node.arguments[1]] : nullptr;
+    const bool clears_lower_half = mask != nullptr && mask->op == Op::constant && (mask->immediate & 0xffff) == 0;
+    short_nans.push_back(clears_lower_half || has_short_nans(node, short_nans));
+  }
+}
+
 Variation variation_of(const Node& node, const Dataflow& flow) {
   Variation variation;
   if (node.stream != none) {
@@ -76,6 +104,7 @@ Dataflow finish_program(const VectorProgram& program) {
   Dataflow flow{program.operands(), program.graph().nodes(), {}, program.stores()};
   merge_products(flow);
   remove_dead_nodes(flow);
+  drop_nan_tests(flow);
   flow.variations.reserve(flow.nodes.size());
   for (const Node& node : flow.nodes) {
     flow.variations.push_back(variation_of(node, flow));
@@ -84,15 +113,31 @@ Dataflow finish_program(const VectorProgram& program) {
   return flow;
 }
 
+std::optional<Copy> as_copy(const Dataflow& flow) {
+  std::optional<Copy> copy;
+  for (const auto& entry : flow.stores) {
+    const Node& store = flow.nodes[entry.node];
+    const Node& load = flow.nodes[store.arguments[0]];
+    if (load.op != Op::load || load.format != store.format || entry.overwrites_input) return std::nullopt;
+    if (copy && (copy->from != load.stream || copy->to != store.stream)) return std::nullopt;
+    if (flow.operands[load.stream].dtype != flow.operands[store.stream].dtype) return std::nullopt;
+    copy = {load.stream, store.stream};
+  }
+  return copy;
+}
+
 int cost_of(const Node& node) {
   switch (node.op) {
     case Op::constant:
     case Op::high_half: return 0;
-    case Op::to_bf16:
+    case Op::formula: return 20;
+    case Op::to_bf16: return 5;
     case Op::div_f32:
     case Op::sqrt: return 8;
     case Op::call: return function_of(node).skips_zeros ? 8 : 400;
-    default: return element_bytes(node.format) == 8 && node.op != Op::index ? gather_cost : 1;
+    case Op::load: return node.format == Format::word ? 1 : 2;
+    case Op::store: return element_bytes(node.format) == 8 ? gather_cost : (node.format == Format::word ? 1 : 3);
+    default: return 1;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,13 @@ struct Dataflow {
 };
 
 [[nodiscard]] Dataflow finish_program(const VectorProgram& program);
+
+/// The operands of a program that only copies one to the other, in the same dtype.
+struct Copy {
+  int from, to;
+};
+
+[[nodiscard]] std::optional<Copy> as_copy(const Dataflow& flow);
 
 /// A rough price of a node for one vector, where a plain primitive is 1. It leaves out gathering and scattering.
 [[nodiscard]] int cost_of(const Node& node);

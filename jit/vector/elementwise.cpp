@@ -45,6 +45,11 @@ Lanes math(Operands x) {
   return on_floats(function, x[0]);
 }
 
+template <Formula formula>
+Lanes by_formula(Operands x) {
+  return on_floats([](Floats value) { return apply_formula(formula, value); }, x[0]);
+}
+
 template <class Function>
 Lanes arithmetic(Operands x) {
   return wrapped(on_numbers(x[0].dtype, Function{}, x[0], x[1]));
@@ -149,20 +154,20 @@ constexpr auto lowerings = std::to_array<Lowering>({
     {"reciprocal", 1, math<reciprocal>},
     {"sqrt", 1, math<lanes::sqrt>},
     {"rsqrt", 1, math<rsqrt>},
-    {"exp", 1, math<lanes::exp>},
-    {"exp2", 1, math<lanes::exp2>},
-    {"expm1", 1, math<lanes::expm1>},
-    {"log", 1, math<lanes::log>},
-    {"log2", 1, math<lanes::log2>},
-    {"log1p", 1, math<lanes::log1p>},
-    {"sin", 1, math<lanes::sin>},
-    {"cos", 1, math<lanes::cos>},
-    {"tanh", 1, math<lanes::tanh>},
-    {"erf", 1, math<lanes::erf>},
-    {"sigmoid", 1, math<lanes::sigmoid>},
-    {"silu", 1, math<lanes::silu>},
-    {"gelu", 1, math<lanes::gelu>},
-    {"gelu_tanh", 1, math<lanes::gelu_tanh>},
+    {"exp", 1, by_formula<Formula::exp>},
+    {"exp2", 1, by_formula<Formula::exp2>},
+    {"expm1", 1, by_formula<Formula::expm1>},
+    {"log", 1, by_formula<Formula::log>},
+    {"log2", 1, by_formula<Formula::log2>},
+    {"log1p", 1, by_formula<Formula::log1p>},
+    {"sin", 1, by_formula<Formula::sin>},
+    {"cos", 1, by_formula<Formula::cos>},
+    {"tanh", 1, by_formula<Formula::tanh>},
+    {"erf", 1, by_formula<Formula::erf>},
+    {"sigmoid", 1, by_formula<Formula::sigmoid>},
+    {"silu", 1, by_formula<Formula::silu>},
+    {"gelu", 1, by_formula<Formula::gelu>},
+    {"gelu_tanh", 1, by_formula<Formula::gelu_tanh>},
     {"leaky_relu", 2, [](Operands x) { return on_floats(leaky_relu, x[0], x[1]); }},
     {"isnan", 1, [](Operands x) { return classify(x[0], is_nan); }},
     {"isinf", 1, [](Operands x) { return classify(x[0], is_infinite); }},

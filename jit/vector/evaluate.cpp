@@ -52,8 +52,7 @@ std::uint32_t evaluate(Op op, std::uint32_t a, std::uint32_t b, std::uint32_t c)
     case Op::from_i32: return bits(static_cast<float>(i));
     case Op::to_f16: return float_to_f16(x);
     case Op::from_f16: return bits(f16_to_float(static_cast<std::uint16_t>(a)));
-    case Op::to_bf16: return float_to_bf16(x);
-    case Op::from_bf16: return a << 16;
+    case Op::to_bf16: return std::uint32_t{float_to_bf16(x)} << 16;
     case Op::add_i32: return a + b;
     case Op::sub_i32: return a - b;
     case Op::mul_i32: return a * b;

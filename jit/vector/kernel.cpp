@@ -6,6 +6,7 @@
 #include "dsl/error.hpp"
 #include "jit/caches.hpp"
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/routines/routines.hpp"
 #include "jit/vector/drivers.hpp"
 #include "jit/vector/layout_costs.hpp"
 
@@ -19,6 +20,18 @@ constexpr std::int64_t elements_worth_choosing = 2048;
 
 /// A task should take a few microseconds, in the units of `cost_of`.
 constexpr std::int64_t task_cost = 32768;
+
+/// Whether both have adjacent elements along some dim, but not along the same one, and enough for whole blocks.
+bool transposes(const TensorRef& from, const TensorRef& to) {
+  const auto adjacent_dim = [](const TensorRef& tensor) {
+    int dim = tensor.rank - 1;
+    while (dim >= 0 && (tensor.strides[dim] != 1 || tensor.extents[dim] < 8)) --dim;
+    return dim;
+  };
+  const int read = adjacent_dim(from);
+  const int written = adjacent_dim(to);
+  return read >= 0 && written >= 0 && read != written && from.strides[written] != 0;
+}
 
 /// Compiles the layout that the declared strides and bounds suggest, and any other when a call first needs it.
 class AdaptiveKernel final : public VectorKernel {
@@ -45,7 +58,12 @@ class AdaptiveKernel final : public VectorKernel {
     for (const auto& variant : variants_) delete variant.load();
   }
 
-  void run(std::span<const TensorRef> operands, Core& core) const override { run_on(operands, &core); }
+  void run(std::span<const TensorRef> operands, Core& core) const override {
+    if (copy_ && transposes(operands[copy_->from], operands[copy_->to])) {
+      return routines::transpose_copy(operands[copy_->from], operands[copy_->to], core);
+    }
+    run_on(operands, &core);
+  }
 
   void run_block(std::span<const TensorRef> operands) const override {
     if (flow_.reductions > 0) throw Error("internal error: a vector step with reductions needs a core");
@@ -85,7 +103,8 @@ class AdaptiveKernel final : public VectorKernel {
 
   [[nodiscard]] Layout layout_for(const Call& call, bool may_bypass) const {
     Layout layout = layout_for(costs_.prefers_rows(call, usual_->lanes_along_rows), call.rows, call.columns);
-    layout.bypasses_cache = may_bypass && !layout.lanes_along_rows && outgrows_cache(call);
+    // With several sweeps the stores would come in bursts, while prefetches spread out those that use the cache.
+    layout.bypasses_cache = may_bypass && usual_->sweeps == 1 && !layout.lanes_along_rows && outgrows_cache(call);
     return layout;
   }
 
@@ -98,7 +117,7 @@ class AdaptiveKernel final : public VectorKernel {
       if (use.is_written && (use.declared.along_columns != Stride::unit || !call.has_aligned_rows(index))) return false;
       if (call.rows == 1 || call.first(index).row_stride != 0) bytes += use.element_bytes;
     }
-    return call.columns >= 256 && bytes * call.planes * call.rows * call.columns >= cache_sizes().l3;
+    return call.columns >= 256 && bytes * call.planes * call.rows * call.columns > cache_sizes().l3 / 4 * 5;
   }
 
   // Threads that race here each compile, and all but one drop their code. That leaves no lock for `fork` to copy.
@@ -117,6 +136,7 @@ class AdaptiveKernel final : public VectorKernel {
   Backend backend_;
   std::string name_;
   Grain grain_;
+  std::optional<Copy> copy_ = as_copy(flow_);
   bool has_row_stores_ = false;
   std::array<int, 2> kept_values_{};  ///< With lanes along the columns, and along the rows.
   mutable std::array<std::atomic<const Passes*>, 8> variants_{};

@@ -126,12 +126,18 @@ int LaneGraph::simplify_with_constant(const Node& node, std::uint32_t second) {
 int LaneGraph::simplify_by_producer(const Node& node) {
   const Node producer = nodes_[node.arguments[0]];
   const auto loads = [&](Format format) { return producer.op == Op::load && producer.format == format; };
+  const auto keeps_upper_half = [&](const Node& masking) {
+    return masking.op == Op::bit_and && constant_at(masking.arguments[1]) == static_cast<std::uint32_t>(upper_half);
+  };
   switch (node.op) {
     case Op::select:
       if (producer.op == Op::constant) return node.arguments[producer.immediate != 0 ? 1 : 2];
       return node.arguments[1] == node.arguments[2] ? node.arguments[1] : none;
     // Narrowing what was just widened gives the same bits, so a copy keeps the payload of a NaN.
-    case Op::to_bf16: return producer.op == Op::from_bf16 ? producer.arguments[0] : none;
+    case Op::to_bf16:
+      if (loads(Format::upper)) return node.arguments[0];
+      return keeps_upper_half(producer) ? producer.arguments[0] : none;
+    case Op::bit_and: return loads(Format::upper) && keeps_upper_half(node) ? node.arguments[0] : none;
     case Op::to_f16:
       if (loads(Format::f16)) return intern(with_format(producer, Format::u16));
       return producer.op == Op::from_f16 ? producer.arguments[0] : none;

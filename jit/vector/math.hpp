@@ -1,24 +1,16 @@
-// The math functions, built from the primitives. docs/accuracy.md gives their errors.
+// The math functions. docs/accuracy.md gives their errors.
 #pragma once
 
 #include "jit/vector/values.hpp"
 
 namespace tilery::detail::lanes {
 
-Floats exp(Floats x);
-Floats exp2(Floats x);
-Floats expm1(Floats x);
-Floats log(Floats x);
-Floats log2(Floats x);
-Floats log1p(Floats x);
-Floats sin(Floats x);
-Floats cos(Floats x);
-Floats tanh(Floats x);
-Floats erf(Floats x);
-Floats sigmoid(Floats x);
-Floats silu(Floats x);
-Floats gelu(Floats x);
-Floats gelu_tanh(Floats x);
+/// A function of any argument, as one `formula` node where that is enough.
+Floats apply_formula(Formula formula, Floats x);
+
+/// What a `formula` node computes, in the other primitives.
+Floats expand_formula(Formula formula, Floats x);
+
 Floats pow(Floats base, Floats exponent);
 
 }  // namespace tilery::detail::lanes

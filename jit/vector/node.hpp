@@ -51,8 +51,8 @@ enum class Op : std::uint8_t {
   from_i32,
   to_f16,  ///< Rounds, and gives the 16 bits.
   from_f16,
-  to_bf16,
-  from_bf16,
+  to_bf16,  ///< Rounds, and gives the 16 bits as the upper half. With an `immediate` of 1, a NaN has a lower half of 0.
+  formula,  ///< `immediate` is a `Formula`.
 
   add_i32,
   sub_i32,
@@ -70,17 +70,38 @@ enum class Op : std::uint8_t {
   select,  ///< a ? b : c, where a is a mask.
 };
 
-/// How a lane lies in memory. A stored value must fit. `low` and `high` are the halves of an i64.
-enum class Format : std::uint8_t { word, u8, i8, u16, f16, low, high };
+/// How a lane lies in memory. A stored value must fit. `low` and `high` are the halves of an i64. `upper` is the
+/// upper half of the word, as for bf16.
+enum class Format : std::uint8_t { word, u8, i8, u16, f16, upper, low, high };
+
+enum class Formula {
+  exp,
+  exp_of_nonpositive,
+  exp2,
+  expm1,
+  log,
+  log2,
+  log1p,
+  sin,
+  cos,
+  tanh,
+  erf,
+  sigmoid,
+  silu,
+  gelu,
+  gelu_tanh
+};
 
 constexpr int element_bytes(Format format) {
-  constexpr std::array bytes = {4, 1, 1, 2, 2, 8, 8};
+  constexpr std::array bytes = {4, 1, 1, 2, 2, 2, 8, 8};
   return bytes[static_cast<std::size_t>(format)];
 }
 
 /// The part of an element that a load or store touches.
 constexpr int accessed_bytes(Format format) { return element_bytes(format) == 8 ? 4 : element_bytes(format); }
 constexpr int accessed_offset(Format format) { return format == Format::high ? 4 : 0; }
+
+inline constexpr std::int32_t upper_half = -0x10000;
 
 inline constexpr int none = -1;
 inline constexpr int max_arguments = 4;

@@ -6,7 +6,7 @@
 
 #include "dsl/error.hpp"
 #include "jit/portable/vector_executor.hpp"
-#include "jit/vector/values.hpp"
+#include "jit/vector/math.hpp"
 
 #if TILERY_X86
 #include "jit/x86/vector_emitter.hpp"
@@ -19,6 +19,7 @@ namespace {
 struct Context {
   const Dataflow& flow;
   const Schedule& schedule;
+  bool expands_formulas;
   std::vector<int> new_ids;        ///< For each node of the program, its id in the loop at hand.
   std::vector<bool> overwrites{};  ///< Likewise, whether it is a store over an input.
 };
@@ -94,6 +95,9 @@ class LoopBuilder {
     if (node.op == Op::high_half) return load(Place::row_slot, context_.schedule.slots[node.arguments[0]].high).id();
     for_each_argument(node, [&](int& argument) { argument = context_.new_ids[argument]; });
     if (node.stream != none) node.stream = stream({Place::operand, node.stream});
+    if (node.op == Op::formula && context_.expands_formulas) {
+      return expand_formula(static_cast<Formula>(node.immediate), {graph_, node.arguments[0]}).id();
+    }
     if (node.op == Op::index) return index_half(node).id();
     if (node.op == Op::reduce) return add_reduction(node, context_.schedule.slots[id]);
     if (node.op != Op::store) return graph_.add(node);
@@ -129,7 +133,8 @@ class LoopBuilder {
       last_effects_.push_back(store_node(Place::partial, result.low, after.low));
       last_effects_.push_back(store_node(Place::partial, result.high, after.high));
     } else if (pass_.lanes_along_rows) {
-      store(Place::partial, result.low, primitive<Ints>(node.combine, load(Place::partial, result.low), value.low));
+      store(Place::partial, result.low,
+            {graph_, graph_.add(node.combine, load(Place::partial, result.low).id(), value.low.id())});
     } else if (is_long) {
       fold.staging = {pass_.staging_slots, pass_.staging_slots + 1};
       pass_.staging_slots += 2;
@@ -189,7 +194,8 @@ std::unique_ptr<const CompiledLoop> compile_loop(const Loop& loop, Backend backe
 
 Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, const std::string& name) {
   const Schedule schedule = make_schedule(flow, layout);
-  Context context{flow, schedule, std::vector<int>(flow.nodes.size()), std::vector<bool>(flow.nodes.size())};
+  Context context{flow, schedule, backend != Backend::highway, std::vector<int>(flow.nodes.size()),
+                  std::vector<bool>(flow.nodes.size())};
   for (const auto& store : flow.stores) context.overwrites[store.node] = store.overwrites_input;
   std::vector<int> costs;
   for (const Stage& stage : schedule.stages) costs.push_back(cost_of(stage, flow));
@@ -201,7 +207,8 @@ Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, cons
     Pass& pass = passes.in_order.emplace_back(Pass{stage.is_sweep, layout.lanes_along_rows || !stage.is_sweep});
     LoopBuilder builder(context, pass);
     builder.add_stage(stage);
-    if (index == costliest && !pass.lanes_along_rows) add_prefetches(builder, context, stage);
+    if (index == costliest && backend != Backend::highway && !pass.lanes_along_rows)
+      add_prefetches(builder, context, stage);
     pass.code = compile_loop(std::move(builder).finish(), backend, message("{} pass {}", name, index + 1));
     passes.staging_slots = std::max(passes.staging_slots, pass.staging_slots);
     passes.max_folds = std::max(passes.max_folds, static_cast<int>(pass.folds.size()));

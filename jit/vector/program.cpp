@@ -12,6 +12,7 @@ using namespace lanes;
 
 Format format_of(DType dtype) {
   if (dtype == i8) return Format::i8;
+  if (dtype == bf16) return Format::upper;
   if (size_of(dtype) == 1) return Format::u8;
   return size_of(dtype) == 2 ? Format::u16 : Format::word;
 }
@@ -95,7 +96,7 @@ Lanes VectorProgram::reduce(Reduction reduction, Lanes value) {
   if (value.dtype != i64) return {this, graph_.add(node), value.dtype};
   node.arguments = graph_[value.id].arguments;
   const Ints low(graph_, graph_.add(node));
-  return lanes_of(*this, Longs{low, primitive<Ints>(Op::high_half, low)}, i64);
+  return lanes_of(*this, Longs{low, primitive<Ints, Op::high_half>(low)}, i64);
 }
 
 void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {
@@ -109,7 +110,7 @@ void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {
     store_words(Format::low, longs_of(value).low);
     store_words(Format::high, longs_of(value).high);
   } else if (size_of(dtype) == 2) {
-    store_words(Format::u16, half_bits(floats_of(value), dtype));
+    store_words(format_of(dtype), half_bits(floats_of(value), dtype));
   } else {
     store_words(format_of(dtype), dtype == boolean ? ints_of(value) & 1 : ints_of(value));
   }

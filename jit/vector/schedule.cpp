@@ -9,7 +9,7 @@ namespace tilery::detail::lanes {
 namespace {
 
 /// A value that costs more than this is saved for later stages. That also bounds the work that a stage repeats.
-constexpr int worth_saving = 5;
+constexpr int worth_saving = 4;
 
 /// Without saving, code and time grow with the square of the sweeps, so beyond this many even long rows are kept.
 constexpr int max_recomputing_sweeps = 8;

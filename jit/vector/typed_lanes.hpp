@@ -42,12 +42,12 @@ auto visit_words(Lanes value, const Visit& visit) {
   return value.dtype == i64 ? visit(longs_of(value)) : visit(ints_of(value));
 }
 
-/// Between an f16 or bf16, held in f32, and its 16 bits.
+/// Between an f16 or bf16, held in f32, and its 16 bits. For bf16 they are the upper half, and the lower one is junk.
 inline Ints half_bits(Floats value, DType dtype) {
-  return primitive<Ints>(dtype == f16 ? Op::to_f16 : Op::to_bf16, value);
+  return dtype == f16 ? primitive<Ints, Op::to_f16>(value) : primitive<Ints, Op::to_bf16>(value);
 }
 inline Floats half_value(Ints bits, DType dtype) {
-  return primitive<Floats>(dtype == f16 ? Op::from_f16 : Op::from_bf16, bits);
+  return dtype == f16 ? primitive<Floats, Op::from_f16>(bits) : from_bits(bits & upper_half);
 }
 
 }  // namespace tilery::detail::lanes

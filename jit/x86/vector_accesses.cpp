@@ -2,6 +2,13 @@
 #include "jit/x86/vector_streams.hpp"
 
 namespace tilery::detail::lanes {
+namespace {
+
+/// Indices for vpshufb.
+constexpr std::uint32_t no_bytes = 0x80808080;
+constexpr std::uint32_t byte_pair(std::uint32_t pair) { return 0x0100 + 0x0202 * pair; }
+
+}  // namespace
 
 template <class Step>
 void StreamEmitter::for_each_lane(const Node& node, Piece piece, const Step& step) {
@@ -37,6 +44,7 @@ Vector StreamEmitter::load(const Node& node, Piece piece) {
     load_element(node.format, base(node.stream));
     code_.broadcast(result, code_.scratch);
   }
+  if (node.format == Format::upper) code_.vpslld(result, result, 16);
   if (node.format != Format::f16) return result;
   const Vector widened = registers_.temporary();
   code_.pack_halves(widened, result);
@@ -73,8 +81,34 @@ void StreamEmitter::widen(Format format, const Vector& result, const Xbyak::Oper
     case Format::i8: return code_.vpmovsxbd(result, packed);
     case Format::u16: return code_.vpmovzxwd(result, packed);
     case Format::f16: return code_.vcvtph2ps(result, packed);
+    case Format::upper: return widen_to_upper(result, packed);
     default: return code_.vmovups(result, packed);
   }
+}
+
+void StreamEmitter::widen_to_upper(const Vector& result, const Xbyak::Operand& packed) {
+  if (code_.avx512) {
+    code_.vpmovzxwd(result, packed);
+    return code_.vpslld(result, result, 16);
+  }
+  std::vector<std::uint32_t> order(code_.lanes);
+  for (std::uint32_t lane = 0; lane < order.size(); ++lane) order[lane] = (byte_pair(lane) << 16) | (no_bytes >> 16);
+  code_.vbroadcasti128(result, static_cast<const Xbyak::Address&>(packed));
+  code_.vpshufb(result, result, registers_.table(order));
+}
+
+void StreamEmitter::pack_upper(const Vector& packed, const Vector& value) {
+  if (code_.avx512) {
+    code_.vpsrld(packed, value, 16);
+    return code_.vpmovdw(code_.half(packed), packed);
+  }
+  constexpr std::uint32_t first = byte_pair(1) | byte_pair(3) << 16;
+  constexpr std::uint32_t second = byte_pair(5) | byte_pair(7) << 16;
+  const Xbyak::Xmm later_lanes = code_.quad(registers_.temporary());
+  code_.vpshufb(packed, value,
+                registers_.table({first, second, no_bytes, no_bytes, no_bytes, no_bytes, first, second}));
+  code_.vextracti128(later_lanes, packed, 1);
+  code_.vpor(code_.quad(packed), code_.quad(packed), later_lanes);
 }
 
 /// Every other word of two vectors.
@@ -136,6 +170,7 @@ void StreamEmitter::store_packed(const Node& node, Piece piece, const Vector& va
   const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
   if (element_bytes(node.format) == 2) {
     if (node.format == Format::f16) code_.vcvtps2ph(code_.half(packed), value, 0);
+    if (node.format == Format::upper) pack_upper(packed, value);
     if (node.format == Format::u16) code_.pack_halves(packed, value);
     if (piece.is_tail) return code_.vmovdqu16(address | code_.tail_lanes, code_.half(packed));
     return node.bypasses_cache ? code_.vmovntps(address, code_.half(packed))
@@ -162,6 +197,7 @@ void StreamEmitter::store_lanes(const Node& node, Piece piece, const Vector& val
   code_.vmovaps(code_.ptr[buffer_], words);
   for_each_lane(node, piece, [&](const Xbyak::RegExp& in_buffer) {
     code_.mov(code_.scratch.cvt32(), code_.dword[in_buffer]);
+    if (node.format == Format::upper) code_.shr(code_.scratch.cvt32(), 16);
     code_.mov(code_.ptr[code_.lane_address + accessed_offset(node.format)],
               code_.scratch.changeBit(8 * accessed_bytes(node.format)));
   });

@@ -20,15 +20,18 @@ VectorAssembler::VectorAssembler(bool avx512)
   setDefaultJmpNEAR(true);
 }
 
-Xbyak::RegExp VectorAssembler::constant(std::uint32_t bits) {
-  const auto [entry, is_new] = pool_offsets_.try_emplace(bits, 4 * pool_.size());
-  if (is_new) pool_.insert(pool_.end(), lanes, bits);
+Xbyak::RegExp VectorAssembler::table(const std::vector<std::uint32_t>& words) {
+  const auto [entry, is_new] = pool_offsets_.try_emplace(words, 4 * pool_.size());
+  if (is_new) pool_.insert(pool_.end(), words.begin(), words.end());
   return constants + entry->second;
 }
 
+Xbyak::RegExp VectorAssembler::constant(std::uint32_t bits) { return table(std::vector(lanes, bits)); }
+
 Xbyak::RegExp VectorAssembler::lane_numbers(int first, int step) {
-  for (int lane = 0; lane < lanes; ++lane) pool_.push_back(first + lane * step);
-  return constants + (4 * pool_.size() - vector_bytes);
+  std::vector<std::uint32_t> numbers(lanes);
+  for (int lane = 0; lane < lanes; ++lane) numbers[lane] = first + lane * step;
+  return table(numbers);
 }
 
 Xbyak::RegExp VectorAssembler::frame_vectors(int count) {

@@ -3,8 +3,8 @@
 #include <xbyak/xbyak.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "jit/x86/code_memory.hpp"
@@ -28,7 +28,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
   const Xbyak::Reg64 cursors = rdi, outer = rsi, inner_count = rdx;
   const Xbyak::Reg64 position = rcx, constants = r10;
   const Xbyak::Reg64 scratch = rax, lane_address = r11, lane_index = rbp;
-  const Xbyak::Opmask tail_lanes = k1, condition = k2;
+  const Xbyak::Opmask tail_lanes = k1, condition = k2, nan_lanes = k3;
 
   [[nodiscard]] Vector vector(int index) const { return avx512 ? Vector(Xbyak::Zmm(index)) : Vector(index); }
 
@@ -43,6 +43,9 @@ class VectorAssembler : public Xbyak::CodeGenerator {
 
   /// Likewise for `first + lane * step`.
   [[nodiscard]] Xbyak::RegExp lane_numbers(int first = 0, int step = 1);
+
+  /// Likewise for any words, one for each lane.
+  [[nodiscard]] Xbyak::RegExp table(const std::vector<std::uint32_t>& words);
 
   /// New, aligned room on the stack.
   [[nodiscard]] Xbyak::RegExp frame_vectors(int count = 1);
@@ -59,7 +62,7 @@ class VectorAssembler : public Xbyak::CodeGenerator {
  private:
   Xbyak::Label pool_label_;
   std::vector<std::uint32_t> pool_;
-  std::unordered_map<std::uint32_t, std::size_t> pool_offsets_;
+  std::map<std::vector<std::uint32_t>, std::size_t> pool_offsets_;
   std::vector<Xbyak::Reg64> pushed_;
   std::size_t frame_bytes_ = 64;  // It starts with the caller's stack pointer.
   std::size_t frame_size_field_ = 0;

@@ -73,10 +73,11 @@ class LoopEmitter {
   void emit_nodes(int begin, int end, int copies, bool is_tail) {
     for (int id = begin; id < end; ++id) {
       for (int copy = 0; copy < copies && loop_.nodes[id].op != Op::constant; ++copy) {
-        registers_.start(id, copy);
+        registers_.start(id, copy, copies);
         registers_.finish(emit_node(id, {copy, is_tail}));
       }
     }
+    registers_.drop_copies();
   }
 
   std::optional<Vector> emit_node(int id, Piece piece) {

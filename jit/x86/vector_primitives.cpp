@@ -8,7 +8,7 @@ namespace tilery::detail::lanes {
 namespace {
 
 /// Immediates of vcmpps.
-enum Predicate : std::uint8_t { equal_to = 0, unordered = 3, not_equal_to = 4, less_than = 0x11, at_most = 0x12 };
+enum Predicate : std::uint8_t { equal_to = 0, unordered = 3, not_equal_to = 4, less_than = 0x11, not_above = 0x12 };
 
 /// Truth tables of vpternlogd.
 enum TruthTable : std::uint8_t { always = 0xff, first_selects = 0xca };
@@ -39,8 +39,9 @@ void PrimitiveEmitter::unary(const Node& node, const Vector& result, const Vecto
     case Op::from_i32: return code_.vcvtdq2ps(result, a);
     case Op::to_f16: code_.vcvtps2ph(code_.half(result), a, 0); return code_.vpmovzxwd(result, code_.half(result));
     case Op::from_f16: code_.pack_halves(result, a); return code_.vcvtph2ps(result, code_.half(result));
-    case Op::to_bf16: return round_to_bf16(result, a);
-    case Op::from_bf16: return code_.vpslld(result, a, 16);
+    case Op::to_bf16:
+      if (immediate == 1) return round_to_bf16(result, a);
+      return keeping_nan(result, a, a, [&] { round_to_bf16(result, a); });
     case Op::shift_left: return code_.vpslld(result, a, immediate);
     case Op::shift_right: return code_.vpsrld(result, a, immediate);
     case Op::shift_right_signed: return code_.vpsrad(result, a, immediate);
@@ -79,7 +80,7 @@ void PrimitiveEmitter::compare(Op op, const Vector& result, const Vector& a, con
       case Op::eq_f32: return code_.vcmpps(target, a, b, equal_to);
       case Op::ne_f32: return code_.vcmpps(target, a, b, not_equal_to);
       case Op::lt_f32: return code_.vcmpps(target, a, b, less_than);
-      case Op::le_f32: return code_.vcmpps(target, a, b, at_most);
+      case Op::le_f32: return code_.vcmpps(target, a, b, not_above);
       case Op::eq_i32: return code_.vpcmpeqd(target, a, b);
       case Op::gt_i32: return code_.vpcmpgtd(target, a, b);
       default: throw Error("internal error: the primitive {} is not binary", static_cast<int>(op));
@@ -94,9 +95,9 @@ template <class Compute>
 void PrimitiveEmitter::keeping_nan(const Vector& result, const Vector& a, const Xbyak::Operand& b,
                                    const Compute& compute) {
   if (code_.avx512) {
-    code_.vcmpps(code_.condition, a, b, unordered);
+    code_.vcmpps(code_.nan_lanes, a, b, unordered);
     compute();
-    code_.vpternlogd(result | code_.condition, result, result, always);
+    code_.vpternlogd(result | code_.nan_lanes, result, result, always);
   } else {
     const Vector is_nan = registers_.temporary();
     code_.vcmpps(is_nan, a, b, unordered);
@@ -112,38 +113,49 @@ void PrimitiveEmitter::round(Rounding rounding, const Vector& result, const Vect
   code_.vroundps(result, a, mode);
 }
 
-// vcvtneps2bf16 would flush subnormals.
+// Adds half a unit, less one where a tie must go down. vcvtneps2bf16 would flush subnormals.
 void PrimitiveEmitter::round_to_bf16(const Vector& result, const Vector& a) {
-  keeping_nan(result, a, a, [&] {
-    code_.vpsrld(result, a, 16);
-    code_.vandps(result, result, code_.ptr[code_.constant(1)]);
-    code_.vpaddd(result, result, code_.ptr[code_.constant(0x7fff)]);
-    code_.vpaddd(result, result, a);
-  });
-  code_.vpsrld(result, result, 16);
+  if (code_.avx512) {
+    code_.vptestmd(code_.condition, a, registers_.constant(0x10000));
+    code_.vpaddd(result, a, registers_.constant(0x7fff));
+    return code_.vpaddd(result | code_.condition, a, registers_.constant(0x8000));
+  }
+  code_.vandps(result, a, registers_.constant(0x1ffff));
+  const AnyOperand half_unit = registers_.constant(0x8000);
+  code_.vpcmpeqd(result, result, half_unit);
+  code_.vpaddd(result, result, half_unit);
+  code_.vpaddd(result, result, a);
 }
 
-// An FMA replaces a factor (213) or the addend (231), and only its last operand can be memory.
+// An FMA replaces one of its arguments, and takes at most one of the others from memory.
 Vector PrimitiveEmitter::multiply_add(const Node& node) {
-  int a = node.arguments[0];
-  int b = node.arguments[1];
-  const int c = node.arguments[2];
-  if (registers_.dies_in_register(c) && !registers_.dies_in_register(a)) {
-    const Vector result = registers_.overwritable(c);
-    const Vector x = registers_.in_register(a);
-    const AnyOperand y = registers_.anywhere(b);
+  const auto price = [&](int argument) {
+    return (registers_.dies(argument) ? 0 : 2) +
+           (registers_.is_in_register(argument) == registers_.dies(argument) ? 0 : 1);
+  };
+  auto [a, b, c, unused] = node.arguments;
+  if (price(b) < price(a)) std::swap(a, b);
+  const bool replaces_addend = price(c) < price(a);
+  const Vector result = registers_.overwritable(replaces_addend ? c : a);
+  int held = replaces_addend ? a : c;
+  int other = b;
+  const bool swaps = !registers_.is_in_register(held) && (registers_.is_in_register(other) || held > other);
+  if (swaps) std::swap(held, other);
+  const Vector x = registers_.in_register(held);
+  const AnyOperand y = registers_.anywhere(other);
+  if (replaces_addend) {
     if (node.op == Op::mul_add) code_.vfmadd231ps(result, x, y);
     if (node.op == Op::mul_sub) code_.vfmsub231ps(result, x, y);
     if (node.op == Op::neg_mul_add) code_.vfnmadd231ps(result, x, y);
-    return result;
+  } else if (swaps) {
+    if (node.op == Op::mul_add) code_.vfmadd213ps(result, x, y);
+    if (node.op == Op::mul_sub) code_.vfmsub213ps(result, x, y);
+    if (node.op == Op::neg_mul_add) code_.vfnmadd213ps(result, x, y);
+  } else {
+    if (node.op == Op::mul_add) code_.vfmadd132ps(result, x, y);
+    if (node.op == Op::mul_sub) code_.vfmsub132ps(result, x, y);
+    if (node.op == Op::neg_mul_add) code_.vfnmadd132ps(result, x, y);
   }
-  if (!registers_.dies_in_register(a)) std::swap(a, b);
-  const Vector result = registers_.overwritable(a);
-  const Vector y = registers_.in_register(b);
-  const AnyOperand z = registers_.anywhere(c);
-  if (node.op == Op::mul_add) code_.vfmadd213ps(result, y, z);
-  if (node.op == Op::mul_sub) code_.vfmsub213ps(result, y, z);
-  if (node.op == Op::neg_mul_add) code_.vfnmadd213ps(result, y, z);
   return result;
 }
 

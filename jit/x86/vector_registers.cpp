@@ -1,6 +1,8 @@
 #include "jit/x86/vector_registers.hpp"
 
 #include <algorithm>
+#include <climits>
+#include <tuple>
 
 #include "dsl/error.hpp"
 
@@ -11,7 +13,7 @@ constexpr int max_copies = RegisterPlan::max_copies;
 
 /// The most that one node can hold at once, and what it usually needs beside the live values.
 constexpr int least_unpinned = 6;
-constexpr int usual_temporaries = 2;
+constexpr int usual_temporaries = 4;
 
 int most_live_values(const Loop& loop) {
   std::vector<int> deaths(loop.nodes.size());
@@ -59,8 +61,9 @@ RegisterPlan plan_registers(const Loop& loop, int vector_count) {
     return vector_count - std::max(least_unpinned, plan.copies * live + usual_temporaries) -
            reductions * accumulators();
   };
-  plan.copies = work < 4096 ? max_copies : 1;
-  while (plan.copies > 1 && spare() < 0) --plan.copies;
+  // Values that wait long are cheap to spill, so up to a point more copies are better than fewer spills.
+  plan.copies = work >= 4096 || live > vector_count ? 1 : (live * max_copies > 2 * vector_count ? 2 : max_copies);
+  while (plan.copies > 1 && reductions * accumulators() > vector_count / 2) plan.copies /= 2;
   plan.accumulators = accumulators();
   std::vector<int> outside = outside_values(loop);
   outside.resize(std::clamp<int>(spare(), 0, static_cast<int>(outside.size())));
@@ -76,6 +79,10 @@ VectorRegisters::VectorRegisters(VectorAssembler& code, const Loop& loop, const 
       values_(loop.nodes.size() * max_copies),
       unpinned_(code.vector_count) {
   holders_.fill(none);
+  for (int node = 0; node < loop.size(); ++node) {
+    for_each_argument(loop.nodes[node], [&](int argument) { uses_.emplace_back(argument, node); });
+  }
+  std::sort(uses_.begin(), uses_.end());
   for (const int node : plan.pinned) {
     for (int copy = 0; copy < (node < loop.body_begin ? 1 : accumulators_); ++copy) {
       values_[node * max_copies + copy].index = --unpinned_;
@@ -97,7 +104,8 @@ VectorRegisters::VectorRegisters(VectorAssembler& code, const Loop& loop, const 
   }
 }
 
-void VectorRegisters::start(int node, int copy) {
+void VectorRegisters::start(int node, int copy, int copies) {
+  copies_ = copies;
   node_ = node;
   copy_ = copy;
 }
@@ -107,21 +115,35 @@ int VectorRegisters::value_of(int node) const {
   return node * max_copies + (loop_.nodes[node].op == Op::reduce ? copy_ % accumulators_ : copy_);
 }
 
-Vector VectorRegisters::in_register(int node) {
-  Value& value = values_[value_of(node)];
-  if (value.index != none) {
-    locked_ |= 1U << value.index;
-    return code_.vector(value.index);
+Vector VectorRegisters::load(int value) {
+  int& index = values_[value].index;
+  if (index == none) {
+    const Vector loaded = temporary();
+    code_.vmovaps(loaded, code_.ptr[*values_[value].home]);
+    if (value / max_copies == node_) return loaded;  // An accumulator without a register.
+    holders_[index = loaded.getIdx()] = value;
   }
-  const Vector loaded = temporary();
-  code_.vmovaps(loaded, code_.ptr[*value.home]);
-  if (!value.lasts) holders_[value.index = loaded.getIdx()] = value_of(node);
-  return loaded;
+  locked_ |= 1U << index;
+  return code_.vector(index);
 }
 
-AnyOperand VectorRegisters::anywhere(int node) {
-  const Value& value = values_[value_of(node)];
-  return value.index != none ? AnyOperand(in_register(node)) : AnyOperand(code_.ptr[*value.home]);
+// Loads can be the bottleneck, so the copies share one if there is room.
+AnyOperand VectorRegisters::operand(int value) {
+  const auto is_spare = [&](int holder) { return holder == none || values_[holder].lasts; };
+  const auto has_room = [&] { return std::count_if(holders_.begin(), holders_.begin() + unpinned_, is_spare) > 2; };
+  const bool is_worth_loading = values_[value].lasts && copy_ + 1 < copies_ && has_room();
+  if (values_[value].index != none || is_worth_loading) return AnyOperand(load(value));
+  return AnyOperand(code_.ptr[*values_[value].home]);
+}
+
+Vector VectorRegisters::in_register(int node) { return load(value_of(node)); }
+AnyOperand VectorRegisters::anywhere(int node) { return operand(value_of(node)); }
+
+AnyOperand VectorRegisters::table(const std::vector<std::uint32_t>& words) {
+  const auto [entry, is_new] = tables_.try_emplace(words, static_cast<int>(values_.size()));
+  if (is_new) values_.push_back({.home = code_.table(words), .lasts = true});
+  values_[entry->second].wanted_by = node_;
+  return operand(entry->second);
 }
 
 Vector VectorRegisters::temporary() {
@@ -131,31 +153,46 @@ Vector VectorRegisters::temporary() {
   return code_.vector(index);
 }
 
-bool VectorRegisters::dies_in_register(int node) {
-  const Value& value = values_[value_of(node)];
-  return value.index != none && !value.lasts && last_uses_[node] == node_;
-}
-
 Vector VectorRegisters::overwritable(int node) {
   const bool accumulates = node == node_ && values_[value_of(node)].index != none;
-  if (accumulates || dies_in_register(node)) return in_register(node);
-  const AnyOperand original = anywhere(node);
+  if (accumulates || dies(node)) return in_register(node);
+  const AnyOperand original =
+      is_in_register(node) ? anywhere(node) : AnyOperand(code_.ptr[*values_[value_of(node)].home]);
   const Vector copy = temporary();
   code_.vmovaps(copy, original);
   return copy;
 }
 
-/// A free one, or else the one whose value stays longest.
+/// In the order in which the copies of nodes are emitted.
+int VectorRegisters::next_use(int value) const {
+  const int node = value / max_copies;
+  if (node >= loop_.size()) return values_[value].wanted_by == node_ ? node_ * max_copies + copy_ : INT_MAX - 1;
+  const int copy = node < loop_.body_begin ? copy_ : value % max_copies;
+  const auto use = std::lower_bound(uses_.begin(), uses_.end(), std::pair(node, copy < copy_ ? node_ + 1 : node_));
+  return use == uses_.end() || use->first != node ? INT_MAX : use->second * max_copies + copy;
+}
+
+/// A free one, or else the one that is needed last, among those that need no store if there are any.
 int VectorRegisters::cheapest_register() const {
+  for (int index = 0; index < unpinned_; ++index) {
+    if ((locked_ >> index & 1) == 0 && holders_[index] == none) return index;
+  }
   int best = none;
-  const auto end_of = [&](int index) { return last_uses_[holders_[index] / max_copies]; };
+  std::pair<bool, int> best_gain;
   for (int index = 0; index < unpinned_; ++index) {
     if ((locked_ >> index & 1) != 0) continue;
-    if (holders_[index] == none) return index;
-    if (best == none || end_of(index) > end_of(best)) best = index;
+    const int use = next_use(holders_[index]);
+    const std::pair gain(values_[holders_[index]].home && use / max_copies > node_, use);
+    if (best == none || gain > best_gain) std::tie(best, best_gain) = std::pair(index, gain);
   }
   if (best == none) throw Error("internal error: one vector primitive needs more than {} registers", unpinned_);
   return best;
+}
+
+void VectorRegisters::drop_copies() {
+  for (int index = 0; index < unpinned_; ++index) {
+    if (holders_[index] != none && values_[holders_[index]].lasts) spill(index);
+  }
 }
 
 void VectorRegisters::spill(int index) {

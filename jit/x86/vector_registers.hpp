@@ -43,20 +43,29 @@ class VectorRegisters {
   VectorRegisters(VectorAssembler& code, const Loop& loop, const RegisterPlan& plan);
 
   /// Values are named by their node. For those of the body, this says which copy is meant.
-  void start(int node, int copy);
+  void start(int node, int copy, int copies = 1);
 
   [[nodiscard]] Vector in_register(int node);
   [[nodiscard]] AnyOperand anywhere(int node);
   [[nodiscard]] Vector temporary();
 
+  /// A constant that is no node, because only some instructions need it.
+  [[nodiscard]] AnyOperand table(const std::vector<std::uint32_t>& words);
+  [[nodiscard]] AnyOperand constant(std::uint32_t bits) { return table(std::vector(code_.lanes, bits)); }
+
   /// A register with the value, that one instruction may replace by its result.
   [[nodiscard]] Vector overwritable(int node);
 
-  /// Whether `overwritable` is free.
-  [[nodiscard]] bool dies_in_register(int node);
+  [[nodiscard]] bool is_in_register(int node) const { return values_[value_of(node)].index != none; }
+
+  /// Whether this is the last use of a value.
+  [[nodiscard]] bool dies(int node) const { return !values_[value_of(node)].lasts && last_uses_[node] == node_; }
 
   /// Gives the node at hand its value, if it has one, and frees what is no longer needed.
   void finish(const std::optional<Vector>& result = std::nullopt);
+
+  /// Before a branch or a label between nodes. Until then, values that last may be held in unpinned registers too.
+  void drop_copies();
 
   /// Whether a function call must preserve a register.
   [[nodiscard]] bool is_in_use(int index) const { return holders_[index] != none; }
@@ -65,10 +74,14 @@ class VectorRegisters {
   struct Value {
     int index = none;  ///< Of its register.
     std::optional<Xbyak::RegExp> home{};
-    bool lasts = false;  ///< Beyond its section. It then stays in one register, or at its home.
+    int wanted_by = none;  ///< For a table, the last node that asked for it.
+    bool lasts = false;    ///< Beyond its section. It then has a pinned register or a home.
   };
 
   [[nodiscard]] int value_of(int node) const;
+  [[nodiscard]] Vector load(int value);
+  [[nodiscard]] AnyOperand operand(int value);
+  [[nodiscard]] int next_use(int value) const;
   [[nodiscard]] int cheapest_register() const;
   void spill(int index);
   void release(int node);
@@ -78,12 +91,14 @@ class VectorRegisters {
   const Loop& loop_;
   int accumulators_;
   std::vector<int> last_uses_;
-  std::vector<Value> values_;
+  std::vector<std::pair<int, int>> uses_;  ///< Sorted pairs of a node and one that reads it.
+  std::vector<Value> values_;              ///< Each copy of each node, and then the tables.
+  std::map<std::vector<std::uint32_t>, int> tables_;
   std::vector<Xbyak::RegExp> free_homes_;
   std::array<int, 32> holders_{};  ///< The value in each register.
   std::uint32_t locked_ = 0;
   int unpinned_;
-  int node_ = 0, copy_ = 0;
+  int node_ = 0, copy_ = 0, copies_ = 1;
 };
 
 }  // namespace tilery::detail::lanes

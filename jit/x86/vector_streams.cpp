@@ -13,7 +13,8 @@ constexpr std::size_t caller_saved_addresses = 2;
 /// The streams whose addresses stay in registers.
 std::vector<int> busiest_streams(const Loop& loop) {
   std::vector<int> streams;
-  for (int id = loop.body_begin; id < loop.size() && streams.size() < address_registers.size(); ++id) {
+  // Prefetches come first in the body, and matter least.
+  for (int id = loop.size() - 1; id >= loop.body_begin && streams.size() < address_registers.size(); --id) {
     const Node& node = loop.nodes[id];
     if (node.stream == none || node.op == Op::reduce) continue;
     if (std::find(streams.begin(), streams.end(), node.stream) == streams.end()) streams.push_back(node.stream);

@@ -49,6 +49,8 @@ class StreamEmitter {
   void load_element(Format format, const Xbyak::RegExp& address);
   void load_vector(const Node& node, Piece piece, const Vector& result);
   void widen(Format format, const Vector& result, const Xbyak::Operand& packed);
+  void widen_to_upper(const Vector& result, const Xbyak::Operand& packed);
+  void pack_upper(const Vector& packed, const Vector& value);
   void load_halves(const Node& node, Piece piece, const Vector& result);
   void load_lanes(const Node& node, Piece piece, const Vector& result);
   void store_packed(const Node& node, Piece piece, const Vector& value);

@@ -185,6 +185,18 @@ TEST_CASE("outputs that overwrite inputs wait for their last loads", "[vector]")
   });
 }
 
+TEST_CASE("a copy is right from and to each order", "[vector]") {
+  for (const DType dtype : {f32, bf16, i64, u8}) {
+    for (const Order from : all_orders) {
+      const Operand x(dtype, 2, 19, 45, from);
+      const Operand y(dtype, 2, 19, 45, from == Order::rows ? Order::padded_columns : Order::rows);
+      x.fill_randomly(9);
+      Step(choose_backend("auto"), {x.ref}, {y.ref}, [](VectorProgram&, const Values& in) { return in; }).run();
+      CHECK(first_difference(y, [&](auto... at) { return x.get(at...); }) == "");
+    }
+  }
+}
+
 TEST_CASE("an index counts along each dim, beyond 32 bits", "[vector]") {
   const Operand y(i64, 2, 3, 300);
   const int64_t step = GENERATE(1, -7);

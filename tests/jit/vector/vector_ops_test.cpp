@@ -157,8 +157,9 @@ void check_pairs(DType dtype, const std::vector<Exact>& firsts, const std::vecto
         const auto got = result.get<Exact>(0, row, column);
         const auto right = wanted.get<Exact>(0, row, column);
         if (got == right || (std::isnan(got) && std::isnan(right))) continue;
-        FAIL(instruction_set << ": " << firsts[column] << ", " << seconds[row] << " gives " << got << ", not "
-                             << right);
+        FAIL_CHECK(instruction_set << ": " << firsts[column] << ", " << seconds[row] << " gives " << got << ", not "
+                                   << right);
+        return;
       }
     }
   });
@@ -221,6 +222,39 @@ TEST_CASE("casts round, saturate and wrap between all dtypes", "[vector]") {
         if (!is_float(from) || !is_integer(to)) break;
       }
     }
+  }
+}
+
+TEST_CASE("a NaN stays one when it is rounded to bf16, whatever its payload", "[vector]") {
+  for (const DType dtype : {bf16, f16, f32}) {
+    const Operand x(dtype, 1, 1, 19);  // All its bits are set.
+    const Operand y(bf16, 1, 1, 19);
+    for (const char* const name :
+         {"abs", "exp", "expm1", "log", "log1p", "cos", "tanh", "erf", "silu", "gelu", "round"}) {
+      on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+        CAPTURE(name_of(dtype), name, instruction_set);
+        Step(backend, {x.ref}, {y.ref}, [&](VectorProgram&, const Values& in) {
+          return Values{cast(op(name, in[0]), bf16)};
+        }).run();
+        CHECK((std::isnan(y.get(0, 0, 0)) && std::isnan(y.get(0, 0, 18))));
+      });
+    }
+  }
+}
+
+TEST_CASE("bitcast keeps the bits between f16 and bf16", "[vector]") {
+  for (const DType from : {f16, bf16}) {
+    const DType to = from == f16 ? bf16 : f16;
+    const Operand x(from, 1, 1, 37);
+    const Operand y(to, 1, 1, 37);
+    x.fill_randomly(1, 0.3F);
+    on_each_instruction_set([&](Backend backend, const std::string&) {
+      y.fill([] { return 0; });
+      Step(backend, {x.ref}, {y.ref}, [&](VectorProgram&, const Values& in) {
+        return Values{bitcast(in[0], to)};
+      }).run();
+      CHECK((x.bytes() == y.bytes()));
+    });
   }
 }
 
