@@ -8,6 +8,7 @@ dependencies:
   - cmake
   - ninja
   - pkg-config
+  - python
   - libhwy
   - xbyak
   - nlohmann_json

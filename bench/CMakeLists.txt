@@ -21,6 +21,10 @@ foreach(entry IN LISTS entries)
   add_dependencies(benchmarks bench_${name})
 endforeach()
 
+add_executable(measure_limits driver/limits_main.cpp)
+target_link_libraries(measure_limits PRIVATE tilery_bench_support)
+add_dependencies(benchmarks measure_limits)
+
 # Links a peer to bench_matmul and defines TILERY_HAS_<name>, if the header and the library are there.
 function(tilery_add_peer name header library)
   find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES openblas-pthread openblas)

@@ -89,11 +89,14 @@ class Loop::State {
     Variable* variable;
     ValueId tensor = ValueId::none;  ///< The first value, of a tensor or else of an integer.
     Expr integer = Expr::none;
+    int rebinding = -1;  ///< What the dropped pass assigned to the name of an output. Any later read is its use.
   };
 
   void carry(const Scopes::Change& change) {
     if (change.is_tensor) {
-      carried_.push_back({.variable = change.variable, .tensor = trace_.read(change.before, where_)});
+      carried_.push_back({.variable = change.variable,
+                          .tensor = trace_.read(change.before, where_),
+                          .rebinding = trace_.window(change.after, where_).rebinding});
     } else {
       carried_.push_back({.variable = change.variable, .integer = trace_.read_int(change.before, where_).valid});
     }
@@ -107,7 +110,7 @@ class Loop::State {
     }
     const Value first = builder_.graph[carried.tensor];
     tensors.push_back(builder_.graph.add({.dtype = first.dtype, .extents = first.extents}));
-    return trace_.bind(Window{tensors.back(), builder_.whole(tensors.back()), where_});
+    return trace_.bind(Window{tensors.back(), builder_.whole(tensors.back()), where_, carried.rebinding});
   }
 
   Binding add_parameter(const Carried& carried) {

@@ -1,6 +1,7 @@
 #include "runtime/io/case.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -145,7 +146,7 @@ struct ProgramBody {
   Returned returned;
 };
 
-Case read_case(const ProgramFile& file, const std::map<std::string, Array>& data) {
+Case read_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory) {
   const json& program = *file.document;
   check_header(program);
   Case loaded{.path = file.path, .expected_ops = read_words(program, "expect_ops")};
@@ -153,7 +154,7 @@ Case read_case(const ProgramFile& file, const std::map<std::string, Array>& data
   loaded.source.name = name != nullptr ? json_string(*name, "name") : "program";
   if (const json* options = json_optional(program, "options")) read_options(*options, loaded);
   const json& outputs = json_array(json_member(program, "outputs", "the program"), "outputs");
-  ProgramInputs inputs = read_inputs(program, data);
+  ProgramInputs inputs = read_inputs(program, data, memory);
   loaded.source.signature = inputs.signature;
   loaded.arguments = std::move(inputs.arguments);
   loaded.source.body = ProgramBody{file.document, inputs.signature, inputs.dims, read_outputs(outputs, data, loaded)};
@@ -189,15 +190,17 @@ const Array& Case::result(const CaseOutput& output, const std::vector<Array>& re
                                             : returned[output.position - arguments.size()];
 }
 
-Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data) {
-  return naming_errors(file.path, [&] { return read_case(file, data); });
+Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory) {
+  return naming_errors(file.path, [&] { return read_case(file, data, memory); });
 }
 
 Case load_case(const ProgramFile& file) {
   naming_errors(file.path, [&] { check_header(*file.document); });
   struct stat status {};
   const bool is_absent = lstat(file.data_path().c_str(), &status) != 0 && errno == ENOENT;
-  return make_case(file, is_absent ? std::map<std::string, Array>() : load_safetensors(file.data_path()));
+  // The system grants more memory than it has, and kills the process that fills it.
+  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return make_case(file, is_absent ? std::map<std::string, Array>() : load_safetensors(file.data_path()), memory);
 }
 
 }  // namespace tilery::detail

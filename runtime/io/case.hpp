@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -50,8 +51,8 @@ struct Case {
   std::optional<std::vector<std::string>> expected_ops{};
 };
 
-/// `data` stands for the data file. Errors name the program file.
-[[nodiscard]] Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data);
+/// `data` stands for the data file, and generated inputs may take `memory` bytes. Errors name the program file.
+[[nodiscard]] Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory);
 
 /// Errors name the file at fault. There need be no data file if every input is generated.
 [[nodiscard]] Case load_case(const ProgramFile& file);

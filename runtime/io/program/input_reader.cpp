@@ -1,7 +1,5 @@
 #include "runtime/io/program/input_reader.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -174,9 +172,7 @@ DynamicExtents bind_extents(const json& program, const std::vector<Declaration>&
   return extents;
 }
 
-/// The system grants more memory than it has, and kills the process that fills it.
-void check_generated_bytes(const std::vector<Declaration>& inputs, const DynamicExtents& extents) {
-  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+void check_generated_bytes(const std::vector<Declaration>& inputs, const DynamicExtents& extents, std::int64_t memory) {
   std::int64_t room = memory;
   for (const Declaration& declared : inputs) {
     if (declared.is_stored() || declared.spec.role == Role::scalar) continue;
@@ -192,7 +188,7 @@ void check_generated_bytes(const std::vector<Declaration>& inputs, const Dynamic
 }
 
 /// A kernel's code depends on how its arguments lie in memory. The pages between the elements are never touched.
-Array with_strides(const Array& array, const Sizes& strides) {
+Array with_strides(const Array& array, const Sizes& strides, std::int64_t memory) {
   if (std::ssize(strides) != array.rank())
     throw Error("strides has {} entries for rank {}", strides.size(), array.rank());
   if (array.size() == 0) return array;
@@ -201,29 +197,32 @@ Array with_strides(const Array& array, const Sizes& strides) {
     const double reach = static_cast<double>(array.shape()[dim] - 1) * static_cast<double>(strides[dim]);
     (reach < 0 ? before : after) += std::fabs(reach);
   }
-  if (before + after > 0x1p40) throw Error("the strides {} span more than the limit of 2^40 elements", strides);
-  const Array memory = Array::zeros({static_cast<std::int64_t>(before + after) + 1}, array.dtype());
-  const Array copy = restrided(memory, static_cast<std::int64_t>(before), array.shape(), strides);
+  if ((before + after) * size_of(array.dtype()) > static_cast<double>(memory)) {
+    throw Error("the strides {} span more than the limit, which is this machine's memory of {} bytes", strides, memory);
+  }
+  const Array span = Array::zeros({static_cast<std::int64_t>(before + after) + 1}, array.dtype());
+  const Array copy = restrided(span, static_cast<std::int64_t>(before), array.shape(), strides);
   copy_into(copy, array);
   return copy;
 }
 
-Array make_array(const Declaration& declared, const DynamicExtents& extents, const std::map<std::string, Array>& data) {
+Array make_array(const Declaration& declared, const DynamicExtents& extents, const std::map<std::string, Array>& data,
+                 std::int64_t memory) {
   const Array array = declared.is_stored() ? data.at(declared.spec.name)
                       : declared.random    ? Array::random(extents.shape_of(declared), declared.dtype, *declared.random)
                                            : Array::zeros(extents.shape_of(declared), declared.dtype);
-  if (declared.strides) return with_strides(array, *declared.strides);
+  if (declared.strides) return with_strides(array, *declared.strides, memory);
   // The kernel stores to an inout, and `data` must stay as it is.
   return declared.spec.role == Role::inout && declared.is_stored() ? copy_of(array) : array;
 }
 
 }  // namespace
 
-ProgramInputs read_inputs(const json& program, const std::map<std::string, Array>& data) {
+ProgramInputs read_inputs(const json& program, const std::map<std::string, Array>& data, std::int64_t memory) {
   const std::vector<Declaration> declarations =
       read_declarations(json_array(json_member(program, "inputs", "the program"), "inputs"));
   const DynamicExtents extents = bind_extents(program, declarations, data);
-  check_generated_bytes(declarations, extents);
+  check_generated_bytes(declarations, extents, memory);
   ProgramInputs inputs{.dims = extents.values()};
   for (const Declaration& declared : declarations) {
     inputs.signature.push_back(declared.spec);
@@ -231,7 +230,7 @@ ProgramInputs read_inputs(const json& program, const std::map<std::string, Array
       inputs.arguments.emplace_back(declared.value);
     } else {
       inputs.arguments.emplace_back(
-          naming_errors(declared.subject(), [&] { return make_array(declared, extents, data); }));
+          naming_errors(declared.subject(), [&] { return make_array(declared, extents, data, memory); }));
     }
   }
   return inputs;

@@ -17,7 +17,9 @@ struct ProgramInputs {
   std::map<std::string, std::int64_t> dims{};  ///< The value of each dynamic extent.
 };
 
-/// Reads the "inputs" and "dims" of a program, and takes each argument from `data` or generates it.
-[[nodiscard]] ProgramInputs read_inputs(const nlohmann::json& program, const std::map<std::string, Array>& data);
+/// Reads the "inputs" and "dims" of a program, and takes each argument from `data` or generates it, within
+/// `memory` bytes.
+[[nodiscard]] ProgramInputs read_inputs(const nlohmann::json& program, const std::map<std::string, Array>& data,
+                                        std::int64_t memory);
 
 }  // namespace tilery::detail

@@ -1,0 +1,101 @@
+"""Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
+
+The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads) and `embed` (given --model).
+The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from plot import plot
+from results import BenchError, Json, summary
+from workload_suite import Setup, run_workloads
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def parse_arguments() -> argparse.Namespace:
+    peers = ROOT / ".cache/peers/bin/python"
+    python = peers if peers.exists() else Path(sys.executable)
+    cpus = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help="such as matmul, device or workloads (default: all)")
+    add("--filter", default="", metavar="TEXT", help='only the rows whose "group/name" holds this text')
+    add("--cores", type=int, nargs="+", default=sorted({1, cpus}), metavar="N", help="core counts (default: 1 and all)")
+    add("--seconds", type=float, default=0.1, metavar="S", help="for each contender in a row or round (default: 0.1)")
+    add("--rounds", type=int, default=5, metavar="N", help="turns on each workload (default: 5)")
+    add("--compile-all", action="store_true", help="torch.compile every workload, not just those with a goal for it")
+    add("--python", type=Path, default=python, help="an interpreter with PyTorch (default: the one in .cache/peers)")
+    add("--model", type=Path, metavar="FOLDER", help="a BERT sentence encoder from Hugging Face, for the suite embed")
+    add("--shared", type=Path, default=ROOT.parent / "shared", metavar="FOLDER", help="holds workloads/ and tools/")
+    add("--programs", type=Path, default=ROOT / "build/bin", metavar="FOLDER", help="holds the built programs")
+    add("--json", type=Path, default=ROOT / "build/bench.json", metavar="FILE", help="(default: build/bench.json)")
+    add("--plot", type=Path, default=ROOT / "build/bench.svg", metavar="FILE", help="(default: build/bench.svg)")
+    args = parser.parse_args()
+
+    known = [*sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*")), "workloads", "embed"]
+    if unknown := [name for name in args.suites if name not in known]:
+        parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
+    if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
+        parser.error(f"--rounds must be positive, --seconds not negative, and --cores from 1 to {cpus}")
+    for path in (args.json, args.plot):
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            parser.error(f"cannot write {path}")
+    args.suites = args.suites or known
+    return args
+
+
+def run_program(command: list[object], args: argparse.Namespace) -> Json:
+    """Runs a benchmark that prints its own rows."""
+    print()
+    with tempfile.TemporaryDirectory() as folder:
+        results = Path(folder, "results.json")
+        status = subprocess.run(list(map(str, [*command, "--json", results, "--cores", *args.cores]))).returncode
+        if status != 0:
+            raise BenchError(f"it ended with status {status}")
+        return dict(json.loads(results.read_text()))
+
+
+def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | None:
+    if name == "workloads":
+        folders = sorted(path.parent for path in args.shared.glob("workloads/*/program.json"))
+        if not folders:
+            print(f"\nworkloads are absent: {args.shared} has none")
+        setup = Setup(args.programs, args.shared, args.python, args.seconds, args.rounds, args.compile_all)
+        chosen = [folder for folder in folders if args.filter in f"workloads/{folder.name}"]
+        return run_workloads(setup, chosen, args.cores, errors) if chosen else None
+    if name != "embed":
+        return run_program([args.programs / f"bench_{name}", "--filter", args.filter, "--seconds", args.seconds], args)
+    if not args.model:
+        print("\nembed is absent: it needs --model, and transformers and onnxruntime in --python")
+    if not args.model or args.filter not in "encoder/":
+        return None
+    return run_program([args.python, ROOT / "bench/embed.py", args.model, "--embed", args.programs / "embed"], args)
+
+
+def main() -> int:
+    args = parse_arguments()
+    os.environ.pop("OPENBLAS_CORETYPE", None)  # It would hold OpenBLAS to the kernels of another CPU.
+    suites: list[Json] = []
+    errors: list[str] = []
+    for name in args.suites:
+        try:
+            suites += filter(None, [run_suite(name, args, errors)])
+        except (BenchError, OSError) as error:
+            errors.append(f"{name}: {error}")
+    args.json.write_text(json.dumps({"version": 1, "suites": suites, "errors": errors}, indent=1) + "\n")
+    args.plot.write_text(plot(suites), encoding="utf-8")
+    print(f"\n{summary(suites)}\nWrote {args.json} and {args.plot}")
+    for message in errors:
+        print(f"FAILED {message}", file=sys.stderr)
+    return 1 if errors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
