@@ -52,6 +52,14 @@ std::vector<Backend> available_backends() {
   return available;
 }
 
+bool has_dot_instructions([[maybe_unused]] Backend backend) {
+#if TILERY_X86
+  if (backend == Backend::avx512) return cpu_features().avx512_vnni || cpu_features().avx512_bf16;
+  if (backend == Backend::avx2) return cpu_features().avx_vnni;
+#endif
+  return false;
+}
+
 Backend choose_backend(std::string_view name) {
   const auto* const entry = std::find_if(backends.begin(), backends.end(), [&](const BackendEntry& candidate) {
     return name == "auto" ? candidate.automatic && can_run(candidate.backend) : candidate.name == name;

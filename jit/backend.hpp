@@ -18,6 +18,9 @@ enum class Backend { avx512, avx2, highway, interpreter };
 /// The back end for a value of the option `backend`. Throws if it is named and cannot run here.
 [[nodiscard]] Backend choose_backend(std::string_view name);
 
+/// Whether the CPU has VNNI or BF16 instructions that this back end can use.
+[[nodiscard]] bool has_dot_instructions(Backend backend);
+
 /// A piece of generated code, for `explain --asm`. The bytes live as long as the kernel that gave them.
 struct MachineCode {
   std::string name;

@@ -106,6 +106,9 @@ class Kernel {
   std::shared_ptr<detail::KernelState> state_;
 };
 
+/// The back end that the option `backend` stands for on this thread and CPU, such as "avx2".
+[[nodiscard]] std::string backend_name();
+
 namespace detail {
 
 /// Checks `signature` against the function's parameters, or makes one if there is none.

@@ -1,0 +1,74 @@
+#include "jit/compile.hpp"
+
+#include <span>
+#include <utility>
+
+#include "jit/lower/lower.hpp"
+#include "jit/passes/carried.hpp"
+#include "jit/passes/constants.hpp"
+#include "jit/passes/decompose.hpp"
+#include "jit/passes/inline.hpp"
+#include "jit/passes/parallel_loops.hpp"
+#include "jit/passes/patterns.hpp"
+#include "jit/passes/simplify.hpp"
+#include "jit/plan/memory.hpp"
+#include "jit/plan/super_kernels.hpp"
+
+namespace tilery::detail {
+namespace {
+
+struct GraphPass {
+  std::string_view name;
+  Graph (*run)(Graph);
+  bool CompileOptions::*option = nullptr;
+
+  [[nodiscard]] bool is_on(const CompileOptions& options) const { return option == nullptr || options.*option; }
+};
+
+// Work on constants is split off between the two lists, while a `cat` of weights is still one node.
+constexpr GraphPass early_passes[] = {
+    {"rewrite_patterns", rewrite_patterns, &CompileOptions::pattern_rewrites},
+    {"inline_library_ops", inline_library_ops},
+    {"decompose", decompose},
+    {"simplify", simplify},
+};
+
+constexpr GraphPass late_passes[] = {
+    {"decompose_joins", decompose_joins},
+    {"find_parallel_loops", find_parallel_loops},
+    {"carry_tensors_in_memory", carry_tensors_in_memory},
+};
+
+using PassVisitor = std::function<void(std::string_view, const Graph&)>;
+
+Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOptions& options,
+                 const PassVisitor& visit = {}) {
+  for (const GraphPass& pass : passes) {
+    if (!pass.is_on(options)) continue;
+    graph = pass.run(std::move(graph));
+    if (visit) visit(pass.name, graph);
+  }
+  return graph;
+}
+
+Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options) {
+  layouts.resize(graph.parameters.size());
+  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options);
+  if (options.super_kernels) plan = form_super_kernels(std::move(plan));
+  return place_buffers(std::move(plan));
+}
+
+}  // namespace
+
+Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options) {
+  ConstantSplit split = split_off_constant_work(run_passes(early_passes, std::move(graph), options));
+  std::optional<Plan> prelude;
+  if (split.prelude) prelude = make_plan(std::move(*split.prelude), layouts, options);
+  return {std::move(prelude), make_plan(std::move(split.rest), layouts, options)};
+}
+
+void visit_passes(Graph graph, const CompileOptions& options, const PassVisitor& visit) {
+  run_passes(late_passes, run_passes(early_passes, std::move(graph), options, visit), options, visit);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,57 @@
+// Ops that will run as one step. All shapes here are squeezed: they lack the dims whose extent is the constant 1.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "dsl/graph.hpp"
+#include "jit/plan/view.hpp"
+
+namespace tilery::detail {
+
+/// A value inside a step. It has the group's shape, or that shape without the reduced dim: one value for each row.
+struct Term {
+  enum class Kind : std::uint8_t { load, constant, promote, cast, bitcast, apply, reduce, product };
+
+  Kind kind;
+  DType dtype;
+  std::vector<const Term*> operands{};
+  std::string_view word{};     ///< The op of `apply` and `reduce`, and the rounding of `cast`.
+  const Node* node = nullptr;  ///< Set if it is the result of that op, rather than part of it.
+  View view{};                 ///< Of a load.
+  Argument scalar{};           ///< Of a constant: a bool, an integer or a double.
+};
+
+/// The matmul of a group. Its views are not squeezed, and both have all of the result's leading dims.
+struct Product {
+  const Node* node;
+  View a, b;
+  std::optional<View> b_offset{}, b_scale{};
+};
+
+struct Output {
+  const Term* term;
+  View view;
+};
+
+struct Group {
+  static constexpr int no_axis = -1;
+
+  std::vector<Expr> extents;
+  const Node* cause;   ///< The node that it was opened for.
+  int axis = no_axis;  ///< The dim that its reductions run along.
+  std::optional<Product> product{};
+  const Node* fallible = nullptr;  ///< The op that can raise an error. There is at most one, so that it can be named.
+  std::vector<const Term*> loads{};
+  std::vector<ValueId> members{};  ///< The values of the graph that are its terms.
+  std::vector<Output> outputs{};
+
+  [[nodiscard]] int rank() const { return static_cast<int>(extents.size()); }
+  [[nodiscard]] bool is_elementwise() const { return axis == no_axis && !product; }
+  /// All that it reads and writes.
+  [[nodiscard]] std::vector<const View*> views() const;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,127 @@
+#include "jit/lower/steps.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "dsl/indexing.hpp"
+
+namespace tilery::detail {
+namespace {
+
+void collect_terms(const Term* term, std::set<const Term*>& seen, std::vector<const Term*>& terms) {
+  if (!seen.insert(term).second) return;
+  for (const Term* operand : term->operands) collect_terms(operand, seen, terms);
+  terms.push_back(term);
+}
+
+Stride stride_class(const ExprPool& exprs, View::Dim dim) {
+  if (exprs.is(dim.stride, 0)) return Stride::zero;
+  return exprs.is(dim.stride, 1) ? Stride::unit : Stride::any;
+}
+
+Rounding rounding_named(std::string_view name) {
+  if (name == "nearest_even") return Rounding::nearest_even;
+  if (name == "floor") return Rounding::floor;
+  return name == "ceil" ? Rounding::ceil : Rounding::trunc;
+}
+
+Reduction reduction_named(std::string_view op) {
+  if (op == "sum") return Reduction::sum;
+  if (op == "prod") return Reduction::product;
+  return op == "amax" ? Reduction::maximum : Reduction::minimum;
+}
+
+Lanes constant_lanes(VectorProgram& program, const Argument& scalar, DType dtype) {
+  if (const auto* whole = std::get_if<std::int64_t>(&scalar)) return program.integer_constant(*whole, dtype);
+  const double real = real_value(scalar);
+  if (is_float(dtype)) return program.float_constant(static_cast<float>(real), dtype);
+  return program.integer_constant(dtype == boolean ? real != 0 : static_cast<std::int64_t>(real), dtype);
+}
+
+Lanes computed_lanes(VectorProgram& program, const Term& term, std::span<const Lanes> operands) {
+  switch (term.kind) {
+    case Term::Kind::constant: return constant_lanes(program, term.scalar, term.dtype);
+    case Term::Kind::promote: return promote(operands[0], term.dtype);
+    case Term::Kind::cast: return cast(operands[0], term.dtype, rounding_named(term.word));
+    case Term::Kind::bitcast: return bitcast(operands[0], term.dtype);
+    case Term::Kind::reduce: return program.reduce(reduction_named(term.word), operands[0]);
+    case Term::Kind::product: return program.load(0);
+    default: return apply_elementwise(term.word, operands);
+  }
+}
+
+}  // namespace
+
+Computation::Computation(const Group& group) {
+  std::set<const Term*> seen;
+  for (const Output& output : group.outputs) collect_terms(output.term, seen, terms);
+  for (const Term* term : terms) {
+    if (term->kind != Term::Kind::load) continue;
+    loads.push_back(term);
+    operands.push_back({term->view});
+  }
+  for (const Output& output : group.outputs) operands.push_back({output.view, Use::write});
+}
+
+bool Computation::has(Term::Kind kind) const {
+  return std::any_of(terms.begin(), terms.end(), [&](const Term* term) { return term->kind == kind; });
+}
+
+Step Computation::outline(const Graph& graph, const Group& group) const {
+  Step step;
+  const Node* main = nullptr;
+  for (const Term* term : terms) {
+    if (term->node == nullptr) continue;
+    step.ops.push_back(term->node->op->name);
+    if (main == nullptr || term->kind == Term::Kind::product) main = term->node;
+    const bool lacks_scope = graph.contexts[main->context].super_kernel.empty();
+    if (!group.product && lacks_scope && !graph.contexts[term->node->context].super_kernel.empty()) main = term->node;
+  }
+  if (main == nullptr) main = group.cause;
+  if (step.ops.empty()) step.ops.emplace_back(loads.empty() ? "fill" : "copy");
+  step.where = group.fallible != nullptr ? group.fallible->where : main->where;
+  step.context = main->context;
+  return step;
+}
+
+VectorProgram Computation::program(const ExprPool& exprs, const Group& group) const {
+  VectorProgram program;
+  for (const Term* term : terms) {
+    if (term->kind == Term::Kind::product) program.add_operand({.dtype = term->dtype});
+  }
+  std::vector<int> numbers;
+  for (const Access& operand : operands) {
+    const std::vector<View::Dim>& dims = operand.view.dims;
+    numbers.push_back(program.add_operand(
+        {operand.view.dtype, stride_class(exprs, dims[dims.size() - 2]), stride_class(exprs, dims.back())}));
+  }
+  std::map<const Term*, Lanes> lanes;
+  auto number = numbers.begin();
+  for (const Term* term : terms) {
+    std::vector<Lanes> inputs;
+    for (const Term* operand : term->operands) inputs.push_back(lanes.at(operand));
+    lanes[term] = term->kind != Term::Kind::load        ? computed_lanes(program, *term, inputs)
+                  : term->view.buffer == BufferId::none ? program.index(*number++)
+                                                        : program.load(*number++);
+  }
+  for (const Output& output : group.outputs) {
+    const auto reads_it = [&](const Term* load) { return load->view.is_same_as(output.view); };
+    program.store(*number++, lanes.at(output.term), std::any_of(loads.begin(), loads.end(), reads_it));
+  }
+  return program;
+}
+
+void emit_step(PlanWriter& writer, const Group& group) {
+  Computation work(group);
+  writer.emit(work.has(Term::Kind::product) ? make_matmul_step(writer, group, std::move(work))
+                                            : make_vector_step(writer, group, std::move(work)));
+}
+
+std::vector<View*> views_of(std::span<Access> operands) {
+  std::vector<View*> views;
+  for (Access& operand : operands) views.push_back(&operand.view);
+  return views;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,36 @@
+// From a closed group to a step with its code.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "jit/lower/group.hpp"
+#include "jit/lower/plan_writer.hpp"
+#include "jit/vector/program.hpp"
+
+namespace tilery::detail {
+
+/// The work of a group's outputs, and the memory that it takes.
+struct Computation {
+  explicit Computation(const Group& group);
+
+  [[nodiscard]] bool has(Term::Kind kind) const;
+
+  /// The step without its operands and body.
+  [[nodiscard]] Step outline(const Graph& graph, const Group& group) const;
+
+  /// The lane-wise code for `operands` as they now are. If there is a product, its sums come before them.
+  [[nodiscard]] VectorProgram program(const ExprPool& exprs, const Group& group) const;
+
+  std::vector<const Term*> terms;  ///< Each after its operands.
+  std::vector<const Term*> loads;
+  std::vector<Access> operands;  ///< For the loads and then the outputs. A step gives them its own dims.
+};
+
+void emit_step(PlanWriter& writer, const Group& group);
+[[nodiscard]] Step make_vector_step(PlanWriter& writer, const Group& group, Computation work);
+[[nodiscard]] Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work);
+
+[[nodiscard]] std::vector<View*> views_of(std::span<Access> operands);
+
+}  // namespace tilery::detail

@@ -1,0 +1,137 @@
+#include "jit/passes/parallel_loops.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "dsl/builder.hpp"
+#include "dsl/structure.hpp"
+#include "jit/passes/walk.hpp"
+
+namespace tilery::detail {
+namespace {
+
+class Independence {
+ public:
+  Independence(Graph& graph, const Block& body) : exprs_(graph.exprs), counter_(body.int_parameters[0]) {
+    varying_.insert(counter_);
+    for_each_node(body, [&](const Node& node) {
+      varying_.insert(node.symbols.begin(), node.symbols.end());
+      for (const Block& block : node.blocks) varying_.insert(block.int_parameters.begin(), block.int_parameters.end());
+      if (node.is(empty_op)) memories_[node.results[0]].is_private = true;
+      if (!node.is(window_op) && !node.is(store_op)) return;
+      Memory& memory = memories_[node.tensor("x")];
+      memory.is_stored_to |= node.is(store_op);
+      memory.boxes.push_back(box_of(node));
+    });
+  }
+
+  [[nodiscard]] bool is_proven() {
+    return std::all_of(memories_.begin(), memories_.end(), [&](const auto& entry) {
+      const Memory& memory = entry.second;
+      return memory.is_private || !memory.is_stored_to || are_kept_apart(memory.boxes);
+    });
+  }
+
+ private:
+  struct Memory {
+    bool is_private = false;
+    bool is_stored_to = false;
+    std::vector<Box> boxes{};
+  };
+
+  /// An offset as `stride * counter + fixed + rest`. Only `rest` and the counter vary in the loop.
+  struct Offset {
+    Expr stride;
+    Expr fixed;
+  };
+
+  [[nodiscard]] bool varies(Expr e) const {
+    const std::vector<Expr> symbols = exprs_.symbols_in(e);
+    return std::any_of(symbols.begin(), symbols.end(), [&](Expr symbol) { return varying_.contains(symbol); });
+  }
+
+  Offset split(Expr offset) {
+    const Linear sum = exprs_[offset].sum;
+    Offset parts{exprs_.constant(0), exprs_.constant(sum.constant)};
+    for (const auto [atom, coefficient] : sum.terms) {
+      std::vector<Expr> factors = exprs_.factors_of(atom);
+      const auto counter = std::find(factors.begin(), factors.end(), counter_);
+      Expr& part = counter != factors.end() ? parts.stride : parts.fixed;
+      if (counter != factors.end()) factors.erase(counter);
+      factors.push_back(exprs_.constant(coefficient));
+      if (const Expr term = exprs_.product(factors); !varies(term)) part = exprs_.add(part, term);
+    }
+    return parts;
+  }
+
+  /// Whether every box lies, in this dim, within one stride from `stride * counter + fixed`.
+  bool lie_in_slot(const std::vector<Box>& boxes, std::size_t dim, Offset slot) {
+    const Expr zero = exprs_.constant(0);
+    if (slot.stride == zero) return false;
+    const Expr start = exprs_.add(exprs_.mul(slot.stride, counter_), slot.fixed);
+    // A stride that turns out negative leaves room for no element at all.
+    const Expr width = exprs_.proves_less_equal(slot.stride, zero) ? exprs_.sub(zero, slot.stride) : slot.stride;
+    return std::all_of(boxes.begin(), boxes.end(), [&](const Box& box) {
+      const Expr lead = exprs_.sub(box.offsets[dim], start);
+      return exprs_.proves_less_equal(zero, lead) &&
+             exprs_.proves_less_equal(exprs_.add(lead, box.extents[dim].valid), width);
+    });
+  }
+
+  bool are_apart_in(const std::vector<Box>& boxes, std::size_t dim) {
+    Offset slot = split(boxes[0].offsets[dim]);
+    for (const Box& box : boxes) {
+      const Expr fixed = split(box.offsets[dim]).fixed;
+      if (exprs_.proves_less_equal(fixed, slot.fixed)) slot.fixed = fixed;
+    }
+    return lie_in_slot(boxes, dim, slot);
+  }
+
+  /// Whether all boxes take the one element `index` of some dim.
+  bool share_index(const std::vector<Box>& boxes, Expr index) {
+    for (std::size_t dim = 0; dim < boxes[0].offsets.size(); ++dim) {
+      const auto takes_it = [&](const Box& box) { return box.offsets[dim] == index && !box.keeps(dim); };
+      if (std::all_of(boxes.begin(), boxes.end(), takes_it)) return true;
+    }
+    return false;
+  }
+
+  bool are_kept_apart(const std::vector<Box>& boxes) {
+    for (std::size_t dim = 0; dim < boxes[0].offsets.size(); ++dim) {
+      if (are_apart_in(boxes, dim)) return true;
+      // t(i / n, i % n) names another element for each i.
+      const ExprNode offset = exprs_[boxes[0].offsets[dim]];
+      if (offset.kind == ExprKind::mod && offset.a == counter_ && !varies(offset.b) &&
+          share_index(boxes, boxes[0].offsets[dim]) && share_index(boxes, exprs_.floor_div(counter_, offset.b))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  ExprPool& exprs_;
+  Expr counter_;
+  std::set<Expr> varying_;  ///< The symbols that the loop defines.
+  std::map<ValueId, Memory> memories_;
+};
+
+bool is_proven_independent(Graph& graph, const Node& loop) {
+  if (!loop.results.empty() || !loop.symbols.empty()) return false;
+  try {
+    return Independence(graph, loop.blocks[0]).is_proven();
+  } catch (const Error&) {
+    return false;  // The proof overflowed, on bounds such as INT64_MAX.
+  }
+}
+
+}  // namespace
+
+Graph find_parallel_loops(Graph graph) {
+  for_each_node(graph.body, [&](Node& node) {
+    if (node.is(loop_op) && !node.get<bool>("parallel")) node.arg("parallel") = is_proven_independent(graph, node);
+  });
+  return graph;
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,160 @@
+#include "jit/passes/recipes.hpp"
+
+#include <utility>
+
+#include "dsl/primitives.hpp"
+#include "dsl/trace.hpp"
+
+namespace tilery::detail {
+namespace {
+
+Builder& active_builder() { return Trace::current({}).builder; }
+
+DType sums_dtype(DType operand) { return is_float(operand) ? f32 : i32; }
+
+bool has_unit_alpha(const Node& node) {
+  const Argument& alpha = node.arg("alpha");
+  return !std::holds_alternative<Extent>(alpha) && real_value(alpha) == 1;
+}
+
+bool can_apply_alpha(const Node& node, DType sums) {
+  return has_unit_alpha(node) || (sums == f32 && !std::holds_alternative<Extent>(node.arg("alpha")));
+}
+
+bool is_simple_matmul(const Graph& graph, const Node& node) {
+  const Value &a = graph[node.tensor("a")], &b = graph[node.tensor("b")];
+  const DType sums = sums_dtype(a.dtype);
+  return a.rank() > 1 && b.rank() > 1 && !node.has("bias") && graph[node.results[0]].dtype == sums &&
+         can_apply_alpha(node, sums);
+}
+
+Tensor spell_matmul(const Arguments& args, const Value& result) {
+  const Tensor a = args.tensor("a"), b = args.tensor("b");
+  const DType sums = sums_dtype(a.dtype());
+  const bool applies_alpha = can_apply_alpha(args.node, sums);
+  Tensor y = matmul(a.rank() == 1 ? unsqueeze(a, 0) : a, b.rank() == 1 ? unsqueeze(b, 1) : b,
+                    {.transpose_a = args.flag("transpose_a"),
+                     .transpose_b = args.flag("transpose_b"),
+                     .alpha = applies_alpha ? real_value(args.node.arg("alpha")) : 1.0,
+                     .out_dtype = sums});
+  if (a.rank() == 1) y = squeeze(y, -2);
+  if (b.rank() == 1) y = squeeze(y, -1);
+  y = converted(y, sums_dtype(result.dtype));
+  if (!applies_alpha) y = y * full({}, args.operand("alpha").value, {.dtype = y.dtype()});
+  return args.has("bias") ? y + converted(args.tensor("bias"), y.dtype()) : y;
+}
+
+bool is_simple_cumsum(const Graph& graph, const Node& node) {
+  const DType dtype = graph[node.tensor("x")].dtype;
+  return dtype == f32 || dtype == i64;
+}
+
+Tensor spell_cumsum(const Arguments& args, const Value& result) {
+  return cumsum(converted(args.tensor("x"), is_float(result.dtype) ? f32 : i64), {.dim = args.integer("dim")});
+}
+
+bool is_simple_arange(const Graph& graph, const Node& node) { return size_of(graph[node.results[0]].dtype) != 2; }
+
+Tensor spell_arange(const Arguments& args, const Value& /*result*/) {
+  return arange(args.operand("stop").value,
+                {.start = args.operand("start").value, .step = args.operand("step").value, .dtype = f32});
+}
+
+Tensor spell_triangle(const Arguments& args, const Value& /*result*/) {
+  const Tensor x = args.tensor("x");
+  const Tensor columns = positions_along(x, x.rank() - 1), rows = positions_along(x, x.rank() - 2);
+  const Int diagonal = min(max(args.extent("diagonal"), -x.valid_shape(-2)), x.valid_shape(-1));
+  const Tensor distance = columns - rows;
+  return where(args.node.is(tril_op) ? distance <= diagonal : distance >= diagonal, x, false);
+}
+
+// One dim at a time, so that the rank stays within the limit.
+Tensor spell_repeat(const Arguments& args, const Value& result) {
+  Builder& builder = active_builder();
+  Tensor y = args.tensor("x");
+  Extents extents = extents_of(y);
+  extents.insert(extents.begin(), result.extents.size() - extents.size(), builder.graph.extent(1));
+  const auto count = [&](auto first, auto last) {
+    return builder.graph.extent(builder.exprs.product(valid_extents({first, last})));
+  };
+  const Shape repeats = args.extents("repeats");
+  for (int dim = result.rank() - 1; dim >= 0; --dim) {
+    if (extents[dim].valid == result.extents[dim].valid) continue;
+    const auto split = extents.begin() + dim;
+    y = reshaped(y, {count(extents.begin(), split), builder.graph.extent(1), count(split, extents.end())});
+    y = expand(y, {-1, repeats[dim], -1});
+    extents[dim] = result.extents[dim];
+  }
+  return reshaped(y, result.extents);
+}
+
+Tensor spell_cat(const Arguments& args, const Value& result) {
+  Builder& builder = active_builder();
+  const ValueId joined = builder.empty(result.extents, result.dtype, {});
+  const auto dim = static_cast<std::size_t>(args.integer("dim"));
+  Box box = builder.whole(joined);
+  for (const ValueId part : args.node.get<std::vector<ValueId>>("tensors")) {
+    box.extents[dim] = builder.graph[part].extents[dim];
+    builder.store(joined, box, part, {});
+    box.offsets[dim] = builder.exprs.add(box.offsets[dim], box.extents[dim].valid);
+  }
+  return Trace::current({}).wrap(joined, {});
+}
+
+Tensor spell_pad(const Arguments& args, const Value& result) {
+  Builder& builder = active_builder();
+  const ValueId padded = builder.empty(result.extents, result.dtype, {}), x = args.node.tensor("x");
+  const ValueId filler = builder.apply(full_op, {Extents{}, args.node.arg("value"), result.dtype}, {})[0];
+  builder.store(padded, builder.whole(padded), filler, {});
+  Box box = builder.whole(x);
+  const Extents& pads = args.node.get<Extents>("pads");
+  for (std::size_t i = 0; i < pads.size(); i += 2) box.offsets[box.offsets.size() - 1 - i / 2] = pads[i].valid;
+  builder.store(padded, box, x, {});
+  return Trace::current({}).wrap(padded, {});
+}
+
+}  // namespace
+
+std::span<const Recipe> other_recipes() {
+  static constexpr Recipe recipes[] = {
+      {matmul_op, spell_matmul, is_simple_matmul},
+      {cumsum_op, spell_cumsum, is_simple_cumsum},
+      {arange_op, spell_arange, is_simple_arange},
+      {tril_op, spell_triangle},
+      {triu_op, spell_triangle},
+      {repeat_op, spell_repeat},
+  };
+  return recipes;
+}
+
+std::span<const Recipe> join_recipes() {
+  static constexpr Recipe recipes[] = {{cat_op, spell_cat}, {pad_op, spell_pad}};
+  return recipes;
+}
+
+Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : cast(x, dtype); }
+
+Extents extents_of(const Tensor& x) { return Trace::current({}).window(x.binding(), {}).box.kept_extents(); }
+
+Tensor append_unchecked(const OpSignature& op, const Tensor& x, std::vector<Argument> other_args, Value result) {
+  Trace& trace = Trace::current({});
+  other_args.insert(other_args.begin(), trace.read(x.binding(), {}));
+  const ValueId id = trace.builder.graph.add(std::move(result));
+  trace.builder.append({.op = &op, .args = std::move(other_args), .results = {id}});
+  return trace.wrap(id, {});
+}
+
+Tensor reshaped(const Tensor& x, const Extents& extents) {
+  if (extents_of(x) == extents) return x;
+  return append_unchecked(reshape_op, x, {extents, extents}, {.dtype = x.dtype(), .extents = extents});
+}
+
+Tensor positions_along(const Tensor& x, int dim) {
+  const Extent extent = extents_of(x)[dim];
+  const bool is_short = extent.bound != no_bound && extent.bound < 1 << 30;
+  Extents shape(x.rank() - dim, active_builder().graph.extent(1));
+  shape[0] = extent;
+  return reshaped(arange(x.valid_shape(dim), {.dtype = is_short ? i32 : i64}), shape);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "dsl/primitives.hpp"
+#include "dsl/trace.hpp"
+#include "jit/passes/recipes.hpp"
+
+namespace tilery::detail {
+namespace {
+
+using DimList = std::vector<std::int64_t>;
+
+/// Reduces the dims one by one, and keeps them. It has no rule against an empty dim, which a softmax may have.
+Tensor reduced(const OpSignature& op, Tensor x, DimList dims) {
+  Graph& graph = Trace::current({}).builder.graph;
+  Extents extents = extents_of(x);
+  // The first dim leaves a tensor in memory, so it should be long. It should be the last too, to read in order.
+  const auto rating = [&](std::int64_t dim) {
+    constexpr std::int64_t long_enough = 32;
+    return std::pair(extents[dim].bound == no_bound ? long_enough : std::min(extents[dim].bound, long_enough), dim);
+  };
+  std::sort(dims.begin(), dims.end(), [&](std::int64_t a, std::int64_t b) { return rating(a) > rating(b); });
+  for (const std::int64_t dim : dims) {
+    if (graph.exprs.is(extents[dim].valid, 1)) continue;
+    extents[dim] = graph.extent(1);
+    x = append_unchecked(op, x, {DimList{dim}, true}, {.dtype = x.dtype(), .extents = extents});
+  }
+  return x;
+}
+
+Int count_over(const Tensor& x, const DimList& dims) {
+  Int count = 1;
+  for (const std::int64_t dim : dims) count *= x.valid_shape(dim);
+  return count;
+}
+
+Tensor mean_over(const Tensor& x, const DimList& dims) { return reduced(sum_op, x, dims) / count_over(x, dims); }
+
+struct Spread {
+  Tensor deviations;  ///< From the mean.
+  Tensor squares;     ///< The sum of their squares.
+};
+
+// The rounding error of the mean is measured in the same sweep as the squares, and taken out of both results. Without
+// that, equal elements with a large mean would seem to vary.
+Spread spread_over(const Tensor& x, const DimList& dims) {
+  const Tensor rough = x - mean_over(x, dims);
+  const Tensor total_error = reduced(sum_op, rough, dims), squares = reduced(sum_op, rough * rough, dims);
+  const Tensor error = total_error / count_over(x, dims);
+  return {rough - error, where(isinf(squares), squares, relu(squares - error * total_error))};
+}
+
+Tensor widened_x(const Arguments& args) { return converted(args.tensor("x"), f32); }
+const DimList& dims_of(const Arguments& args) { return args.node.get<DimList>("dim"); }
+
+Tensor spell_reduction(const Arguments& args, const Value& result) {
+  const bool accumulates = args.node.is(sum_op) || args.node.is(prod_op);
+  const DType dtype = accumulates && is_float(result.dtype) ? f32 : result.dtype;
+  return reshaped(reduced(*args.node.op, converted(args.tensor("x"), dtype), dims_of(args)), result.extents);
+}
+
+Tensor spell_mean(const Arguments& args, const Value& result) {
+  return reshaped(mean_over(widened_x(args), dims_of(args)), result.extents);
+}
+
+Tensor spell_var(const Arguments& args, const Value& result) {
+  const Tensor x = widened_x(args), squares = spread_over(x, dims_of(args)).squares;
+  const Tensor count = full(squares.valid_shape(), count_over(x, dims_of(args)));
+  return reshaped(squares / relu(count - args.number("correction")), result.extents);
+}
+
+Tensor spell_position_of_extreme(const Arguments& args, const Value& result) {
+  Trace& trace = Trace::current({});
+  Tensor x = args.tensor("x");
+  const bool has_one_dim = dims_of(args).size() == 1;
+  if (!has_one_dim) x = reshaped(x, {trace.read_int(count_over(x, dims_of(args)).binding(), {})});
+  const int dim = has_one_dim ? static_cast<int>(dims_of(args)[0]) : 0;
+  Tensor wins = x == reduced(args.node.is(argmax_op) ? amax_op : amin_op, x, {dim});
+  if (is_float(x.dtype())) wins = wins | isnan(x);
+  return reshaped(reduced(amin_op, where(wins, positions_along(x, dim), x.valid_shape(dim)), {dim}), result.extents);
+}
+
+Tensor spell_softmax(const Arguments& args, const Value& /*result*/) {
+  const DimList dim = {args.integer("dim")};
+  const Tensor x = widened_x(args), shifted = x - reduced(amax_op, x, dim);
+  const Tensor weights = exp(shifted), total = reduced(sum_op, weights, dim);
+  return args.node.is(softmax_op) ? weights * reciprocal(total) : shifted - log(total);
+}
+
+Tensor weighted(const Tensor& y, const Arguments& args) { return args.has("weight") ? y * args.tensor("weight") : y; }
+
+Tensor spell_layer_norm(const Arguments& args, const Value& result) {
+  const Tensor x = widened_x(args);
+  const Spread spread = spread_over(x, {result.rank() - 1});
+  const Tensor y = weighted(spread.deviations * rsqrt(spread.squares / x.valid_shape(-1) + args.number("eps")), args);
+  return args.has("bias") ? y + args.tensor("bias") : y;
+}
+
+Tensor spell_rms_norm(const Arguments& args, const Value& result) {
+  const Tensor x = widened_x(args);
+  return weighted(x * rsqrt(mean_over(x * x, {result.rank() - 1}) + args.number("eps")), args);
+}
+
+}  // namespace
+
+std::span<const Recipe> reduction_recipes() {
+  static constexpr Recipe recipes[] = {
+      {sum_op, spell_reduction},
+      {prod_op, spell_reduction},
+      {amax_op, spell_reduction},
+      {amin_op, spell_reduction},
+      {mean_op, spell_mean},
+      {var_op, spell_var},
+      {argmax_op, spell_position_of_extreme},
+      {argmin_op, spell_position_of_extreme},
+      {softmax_op, spell_softmax},
+      {log_softmax_op, spell_softmax},
+      {layer_norm_op, spell_layer_norm},
+      {rms_norm_op, spell_rms_norm},
+  };
+  return recipes;
+}
+
+}  // namespace tilery::detail

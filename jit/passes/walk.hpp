@@ -1,0 +1,48 @@
+// Ways through a graph that the passes share.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "dsl/graph.hpp"
+
+namespace tilery::detail {
+
+/// Where an id's entry lies in a table.
+template <class Id>
+requires std::is_enum_v<Id>
+constexpr std::size_t index_of(Id id) { return static_cast<std::size_t>(id); }
+
+/// Visits the nodes of a block and of the blocks in it, in the order of the text.
+template <class AnyBlock, class Visit>
+void for_each_node(AnyBlock& block, const Visit& visit) {
+  for (auto& node : block.nodes) {
+    visit(node);
+    for (auto& inner : node.blocks) for_each_node(inner, visit);
+  }
+}
+
+/// Visits each tensor that a node's arguments name. `visit` may change it if the node is not const.
+template <class AnyNode, class Visit>
+void for_each_input(AnyNode& node, const Visit& visit) {
+  for (auto& argument : node.args) {
+    if (auto* one = std::get_if<ValueId>(&argument)) visit(*one);
+    if (auto* many = std::get_if<std::vector<ValueId>>(&argument)) {
+      for (auto& id : *many) visit(id);
+    }
+  }
+}
+
+/// The same, and also each tensor that its blocks read or yield.
+template <class Visit>
+void for_each_use(const Node& node, const Visit& visit) {
+  for_each_input(node, visit);
+  for (const Block& block : node.blocks) {
+    for (const Node& inner : block.nodes) for_each_use(inner, visit);
+    for (const ValueId yield : block.tensor_yields) visit(yield);
+  }
+}
+
+}  // namespace tilery::detail

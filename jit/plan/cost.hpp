@@ -1,0 +1,16 @@
+// Rough times, to decide whether work is worth sharing between cores. No result depends on them.
+#pragma once
+
+#include <span>
+
+#include "jit/plan/plan.hpp"
+
+namespace tilery::detail {
+
+/// Calling another core and waiting for it pays off from about this much work.
+inline constexpr double worth_sharing_ns = 4000;
+
+/// The time on one core. An extent without a bound counts as a few hundred.
+[[nodiscard]] double estimate_ns(const Plan& plan, std::span<const Statement> statements);
+
+}  // namespace tilery::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/kernel/state.hpp"
+
+namespace tilery::detail {
+
+/// One launch, with all that was settled when it was asked for. It holds what it needs but the arguments, so that it
+/// can wait in a stream while options change and the kernel goes away.
+class Call {
+ public:
+  /// Reads the options, checks the arguments, and compiles if need be.
+  Call(KernelState& kernel, ArgumentSpan args);
+
+  void run(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
+
+  std::shared_ptr<const Settings> settings;
+  std::shared_ptr<const Variant> variant;
+  std::shared_ptr<const Goldens> goldens;
+
+ private:
+  void compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,91 @@
+#include "runtime/kernel/state.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "jit/fork_safe_mutex.hpp"
+#include "runtime/device/float_mode.hpp"
+#include "runtime/kernel/tracing.hpp"
+#include "runtime/log.hpp"
+
+namespace tilery::detail {
+namespace {
+
+/// The right to trace and compile a kernel. It names the process that holds it, so that a forked child does not wait
+/// for a thread which it lacks.
+class CompileTurn {
+ public:
+  explicit CompileTurn(std::atomic<int>& holder) : holder_(holder) {
+    const int self = getpid();
+    while (holder_.exchange(self) == self) holder_.wait(self);
+  }
+  ~CompileTurn() {
+    holder_.store(0);
+    holder_.notify_all();
+  }
+  CompileTurn(const CompileTurn&) = delete;
+  CompileTurn& operator=(const CompileTurn&) = delete;
+
+ private:
+  std::atomic<int>& holder_;
+};
+
+}  // namespace
+
+std::mutex& KernelState::mutex() const {
+  return fork_safe_mutex<KernelState, 7>(reinterpret_cast<std::uintptr_t>(this));
+}
+
+std::shared_ptr<const Variant> KernelState::find(ArgumentSpan args, const CompileOptions& wanted) {
+  const std::lock_guard lock(mutex());
+  const auto found = std::find_if(variants_.begin(), variants_.end(),
+                                  [&](const auto& variant) { return variant->serves(source, args, wanted); });
+  if (found == variants_.end()) return nullptr;
+  std::rotate(variants_.begin(), found, found + 1);
+  return variants_.front();
+}
+
+void KernelState::keep(std::shared_ptr<const Variant> variant) {
+  std::shared_ptr<const Variant> oldest;  // Freed after the lock is, as freeing code takes other locks.
+  const std::lock_guard lock(mutex());
+  if (variants_.size() == most_variants) {
+    oldest = std::move(variants_.back());
+    variants_.pop_back();
+  }
+  variants_.insert(variants_.begin(), std::move(variant));
+}
+
+std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const Settings& settings) {
+  check_arguments(source, args);
+  const CompileOptions wanted = compile_options_of(settings);
+  if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
+
+  const CompileTurn turn(compiling_process_);
+  if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
+  const DefaultFloatMode float_mode;  // Constants are folded as they would be computed.
+  const auto start = std::chrono::steady_clock::now();
+  auto variant = std::make_shared<const Variant>(source, args, wanted);
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  log_at(settings, LogLevel::info, "compiled kernel {} for {} in {} ms", source.name, name_of(wanted.backend),
+         time.count());
+  ++compile_count_;
+  keep(variant);
+  return variant;
+}
+
+void KernelState::set_goldens(std::shared_ptr<const Goldens> goldens) {
+  const std::lock_guard lock(mutex());
+  has_goldens_ = goldens != nullptr;
+  goldens_.swap(goldens);
+}
+
+std::shared_ptr<const Goldens> KernelState::goldens() const {
+  if (!has_goldens_) return nullptr;
+  const std::lock_guard lock(mutex());
+  return goldens_;
+}
+
+}  // namespace tilery::detail

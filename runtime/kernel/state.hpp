@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "runtime/kernel.hpp"
+#include "runtime/kernel/variant.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/verify/goldens.hpp"
+
+namespace tilery::detail {
+
+/// What the copies of a `Kernel` share. Safe to use from many threads.
+class KernelState {
+ public:
+  /// The variants that a kernel keeps. The one that was used longest ago makes room for a new one.
+  static constexpr std::size_t most_variants = 256;
+
+  explicit KernelState(KernelSource kernel_source) : source(std::move(kernel_source)) {}
+
+  [[nodiscard]] static KernelState& of(const Kernel& kernel) { return *kernel.state_; }
+
+  /// Checks the arguments, and compiles unless that has been done. Threads that need the same variant wait for one.
+  [[nodiscard]] std::shared_ptr<const Variant> variant_for(ArgumentSpan args, const Settings& settings);
+  [[nodiscard]] int compile_count() const { return compile_count_.load(); }
+
+  void set_goldens(std::shared_ptr<const Goldens> goldens);
+  /// Null if there are none.
+  [[nodiscard]] std::shared_ptr<const Goldens> goldens() const;
+
+  const KernelSource source;
+  OptionLayer options;
+
+ private:
+  [[nodiscard]] std::mutex& mutex() const;
+  [[nodiscard]] std::shared_ptr<const Variant> find(ArgumentSpan args, const CompileOptions& wanted);
+  void keep(std::shared_ptr<const Variant> variant);
+
+  std::vector<std::shared_ptr<const Variant>> variants_;  ///< The latest to be used is first.
+  std::shared_ptr<const Goldens> goldens_;
+  std::atomic<bool> has_goldens_ = false;
+  std::atomic<int> compile_count_ = 0;
+  std::atomic<int> compiling_process_ = 0;
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,92 @@
+#include "runtime/kernel/variant.hpp"
+
+#include "runtime/kernel/tracing.hpp"
+#include "runtime/verify/integers.hpp"
+
+namespace tilery::detail {
+namespace {
+
+// A constant is always read from a row-major copy.
+Layout layout_of(const ParameterSpec& spec, const KernelArgument& arg) {
+  if (!arg.array || arg.array->is_contiguous() || spec.role == Role::constant) return {};
+  Layout layout{.is_dense = false};
+  for (int dim = 0; dim < arg.array->rank(); ++dim) {
+    const bool is_moot = arg.array->shape()[dim] == 1 && dim + 1 == arg.array->rank() && layout.unit_dim < 0;
+    if (is_moot || (arg.array->strides()[dim] == 1 && arg.array->shape()[dim] != 1)) layout.unit_dim = dim;
+  }
+  return layout;
+}
+
+/// Gives `take` all that is compiled in of the arguments, for as long as it answers true.
+template <class Take>
+bool spell_key(const KernelSource& source, ArgumentSpan args, const Take& take) {
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!args[i].array) continue;
+    const Array& array = *args[i].array;
+    const ParameterSpec& spec = source.signature[i];
+    const Layout layout = layout_of(spec, args[i]);
+    if (!take(static_cast<std::int64_t>(array.dtype()) << 16 | array.rank() << 8 |
+              (layout.is_dense ? 0 : layout.unit_dim + 2))) {
+      return false;
+    }
+    for (int dim = 0; dim < array.rank(); ++dim) {
+      if ((!spec.dims || (*spec.dims)[dim].kind == Static) && !take(array.shape()[dim])) return false;
+    }
+  }
+  return true;
+}
+
+std::vector<Array> allocate_interpreted_results(const Graph& graph, ArgumentSpan args) {
+  Integers integers(graph.exprs);
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const Parameter& parameter = graph.parameters[i];
+    if (parameter.role == Role::scalar) integers.set(parameter.symbol, args[i].integer);
+    for (int dim = 0; args[i].array && dim < args[i].array->rank(); ++dim) {
+      const Expr extent = graph[parameter.value].extents[dim].valid;
+      if (!graph.exprs.as_constant(extent)) integers.set(extent, args[i].array->shape()[dim]);
+    }
+  }
+  std::vector<Array> results;
+  for (const ValueId yield : graph.body.tensor_yields) {
+    results.push_back(Array::empty(integers.get(graph[yield].extents, {}), graph[yield].dtype));
+  }
+  return results;
+}
+
+}  // namespace
+
+CompileOptions compile_options_of(const Settings& settings) {
+  const Backend backend = choose_backend(settings.backend);
+  return {.backend = backend,
+          .dot_instructions = settings.backend != "auto" && has_dot_instructions(backend),
+          .keep_promoted = settings.keep_promoted,
+          .matmul_fusion = settings.matmul_fusion,
+          .post_reduce_fusion = settings.post_reduce_fusion,
+          .horizontal_fusion = settings.horizontal_fusion,
+          .pattern_rewrites = settings.pattern_rewrites,
+          .super_kernels = settings.super_kernels,
+          .view_fusion_level = settings.view_fusion_level};
+}
+
+Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted)
+    : options(wanted), graph(trace_kernel(source, args)) {
+  spell_key(source, args, [&](std::int64_t word) {
+    key.push_back(word);
+    return true;
+  });
+  if (options.backend == Backend::interpreter) return;
+  std::vector<Layout> layouts;
+  for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.signature[i], args[i]));
+  executable.emplace(compile(graph, layouts, options));
+}
+
+bool Variant::serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const {
+  auto next = key.begin();
+  return options == wanted && spell_key(source, args, [&](std::int64_t word) { return *next++ == word; });
+}
+
+std::vector<Array> Variant::allocate_results(ArgumentSpan args) const {
+  return executable ? executable->allocate_results(args) : allocate_interpreted_results(graph, args);
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "jit/compile_options.hpp"
+#include "runtime/kernel.hpp"
+#include "runtime/kernel/executable.hpp"
+#include "runtime/settings.hpp"
+
+namespace tilery::detail {
+
+/// What `settings` say of the code. Throws if they name a back end that cannot run here.
+[[nodiscard]] CompileOptions compile_options_of(const Settings& settings);
+
+/// A kernel for one set of dtypes, static extents, layouts and options. It never changes.
+struct Variant {
+  /// The arguments must have passed `check_arguments`.
+  Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted);
+
+  /// Whether it was compiled for such arguments and options. They must have passed `check_arguments` too.
+  [[nodiscard]] bool serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const;
+
+  /// New arrays for what the kernel returns.
+  [[nodiscard]] std::vector<Array> allocate_results(ArgumentSpan args) const;
+
+  CompileOptions options;
+  std::vector<std::int64_t> key;
+  Graph graph;                           ///< As traced.
+  std::optional<Executable> executable;  ///< None for the interpreter.
+};
+
+}  // namespace tilery::detail
