@@ -13,11 +13,6 @@ namespace {
 // Beyond these a step gains nothing more, and its compilation would stop being linear.
 constexpr std::size_t most_members = 256, most_operands = 32, most_open_groups = 16;
 
-int squeezed_rank(const ExprPool& exprs, const Extents& extents) {
-  return static_cast<int>(
-      std::count_if(extents.begin(), extents.end(), [&](Extent e) { return !exprs.is(e.valid, 1); }));
-}
-
 /// What the groups that an op would merge add up to.
 class Union {
  public:
@@ -87,15 +82,25 @@ bool fits_unstretched(const ExprPool& exprs, const Extents& from, const Extents&
 }
 
 Group* Fusion::find_misfit(const Node& node, const Extents& extents, int axis) const {
-  const int rank = squeezed_rank(exprs_, extents);
+  const std::vector<ValueId> inputs = node.inputs();
+  const std::vector<Expr> shape = squeezed(exprs_, extents);
+  const int rank = static_cast<int>(shape.size());
+  // A row's value may be stretched to any length, but only its own row's is in the group.
+  const auto has_rows_of = [&](const Group& group) {
+    const auto is_whole = [&](ValueId id) {
+      return (*this)[id].group == &group && fits_unstretched(exprs_, graph_[id].extents, extents);
+    };
+    return group.rank() == rank &&
+           (group.extents[group.axis] == shape[group.axis] || std::any_of(inputs.begin(), inputs.end(), is_whole));
+  };
   std::vector<Group*> groups;
-  for (const ValueId id : node.inputs()) {
+  for (const ValueId id : inputs) {
     const Source& source = (*this)[id];
     if (source.group == nullptr) continue;
     const Group& group = *source.group;
     const std::optional<std::vector<int>> stretched = stretched_dims(exprs_, graph_[id].extents, extents);
     const bool fits =
-        stretched && (stretched->empty() || (group.rank() == rank && *stretched == std::vector{group.axis}));
+        stretched && (stretched->empty() || (*stretched == std::vector{group.axis} && has_rows_of(group)));
     const bool is_barred = source.term->kind == Term::Kind::reduce && !writer_.options.post_reduce_fusion;
     if (!fits || is_barred) return source.group;
     if (std::find(groups.begin(), groups.end(), &group) == groups.end()) groups.push_back(source.group);
@@ -120,15 +125,13 @@ Group& Fusion::group_for(const Node& node, const Extents& extents, int axis) {
     if (other != nullptr) merge(*host, *other);
   }
   Group& group = host != nullptr ? *host : open_group(extents);
-  if (axis != Group::no_axis) group.axis = axis;
+  if (axis != Group::no_axis) std::tie(group.axis, group.extents) = std::pair(axis, squeezed(exprs_, extents));
   if (can_fail(graph_, node)) group.fallible = &node;
   return group;
 }
 
 Group& Fusion::open_group(const Extents& extents) {
-  std::vector<Expr> valid = valid_extents(extents);
-  std::erase_if(valid, [&](Expr extent) { return exprs_.is(extent, 1); });
-  return open_.emplace_back(Group{.extents = std::move(valid), .cause = writer_.node});
+  return open_.emplace_back(Group{.extents = squeezed(exprs_, extents), .cause = writer_.node});
 }
 
 void Fusion::limit_open_groups() {
@@ -153,7 +156,8 @@ bool Fusion::is_sibling(const Group& group, const Group& other) const {
   Union both(group.rank(), Group::no_axis, false);
   if (!both.add(group) || !both.add(other)) return false;
   const auto is_settled = [&](ValueId id) {
-    return !liveness_.is_live(id) || destinations_.has(id) || squeezed_rank(exprs_, graph_[id].extents) < other.rank();
+    return !liveness_.is_live(id) || destinations_.has(id) ||
+           squeezed(exprs_, graph_[id].extents).size() < other.extents.size();
   };
   const auto is_shared = [&](const Term* load) {
     return load->view.buffer != BufferId::none && load->view.rank() == group.rank() &&

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "dsl/shapes.hpp"
 #include "dsl/structure.hpp"
@@ -7,20 +8,26 @@
 namespace tilery::detail {
 namespace {
 
-std::vector<Expr> squeezed_extents(const ExprPool& exprs, const Value& value) {
-  std::vector<Expr> extents = valid_extents(value.extents);
-  std::erase_if(extents, [&](Expr extent) { return exprs.is(extent, 1); });
-  return extents;
+/// For each dim of a `permute` or `transpose`, the dim of its input.
+std::vector<std::int64_t> order_of(const OpLowering& op) {
+  if (op.node.is(permute_op)) return op.node.get<std::vector<std::int64_t>>("dims");
+  std::vector<std::int64_t> order(op.type().extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[op.node.integer("dim0")], order[op.node.integer("dim1")]);
+  return order;
 }
 
 /// Whether the op only adds or drops dims of extent 1, so that a value which is still being computed can stay so.
 bool changes_nothing(const OpLowering& op) {
   const Value& x = op.graph[op.node.tensor("x")];
   if (op.node.is(expand_op)) return fits_unstretched(op.exprs, x.extents, op.type().extents);
-  const std::vector<Expr> extents = squeezed_extents(op.exprs, x);
-  if (x.is_memory || op.node.is(split_op) || extents != squeezed_extents(op.exprs, op.type())) return false;
-  // A part that is as long as the whole is the whole, and one dim has only one order.
-  return extents.size() < 2 || !(op.node.is(permute_op) || op.node.is(transpose_op));
+  const std::vector<Expr> extents = squeezed(op.exprs, x.extents);
+  if (x.is_memory || op.node.is(split_op) || extents != squeezed(op.exprs, op.type().extents)) return false;
+  // A part that is as long as the whole is the whole. A permutation must keep the order of the longer dims.
+  if (!op.node.is(permute_op) && !op.node.is(transpose_op)) return true;
+  std::vector<std::int64_t> order = order_of(op);
+  std::erase_if(order, [&](std::int64_t dim) { return op.exprs.is(x.extents[dim].valid, 1); });
+  return std::is_sorted(order.begin(), order.end());
 }
 
 bool may_be_read_in_place(const OpLowering& op, const View& view) {
@@ -29,7 +36,7 @@ bool may_be_read_in_place(const OpLowering& op, const View& view) {
   const View dims = squeezed(op.exprs, view);
   if (level == 1) return dims.dims.empty() || op.exprs.is(dims.dims.back().stride, 1);
   return dims.is_same_as(squeezed(op.exprs, *op.fusion[op.node.tensor("x")].view)) &&
-         dims.extents() == squeezed_extents(op.exprs, op.graph[op.node.tensor("x")]);
+         dims.extents() == squeezed(op.exprs, op.graph[op.node.tensor("x")].extents);
 }
 
 void define_view(const OpLowering& op, ValueId result, const View& view) {
@@ -83,8 +90,7 @@ View rearranged(const OpLowering& op, View view) {
     return box_view(op.exprs, std::move(view), node);
   }
   if (node.is(expand_op)) return broadcast(op.exprs, std::move(view), x.extents, op.type().extents);
-  if (node.is(permute_op)) return permuted(view, node.get<std::vector<std::int64_t>>("dims"));
-  if (node.is(transpose_op)) std::swap(view.dims[node.integer("dim0")], view.dims[node.integer("dim1")]);
+  if (node.is(permute_op) || node.is(transpose_op)) return permuted(view, order_of(op));
   if (node.is(unsqueeze_op))
     view.dims.insert(view.dims.begin() + node.integer("dim"), {op.exprs.constant(1), op.exprs.constant(1)});
   if (node.is(squeeze_op)) {

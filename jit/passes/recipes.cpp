@@ -136,11 +136,12 @@ Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x :
 
 Extents extents_of(const Tensor& x) { return Trace::current({}).window(x.binding(), {}).box.kept_extents(); }
 
-Tensor append_unchecked(const OpSignature& op, const Tensor& x, std::vector<Argument> other_args, Value result) {
+Tensor append_unchecked(const OpSignature& op, const Tensor& x, const std::vector<Argument>& other_args, Value result) {
   Trace& trace = Trace::current({});
-  other_args.insert(other_args.begin(), trace.read(x.binding(), {}));
+  std::vector<Argument> args = {trace.read(x.binding(), {})};
+  args.insert(args.end(), other_args.begin(), other_args.end());
   const ValueId id = trace.builder.graph.add(std::move(result));
-  trace.builder.append({.op = &op, .args = std::move(other_args), .results = {id}});
+  trace.builder.append({.op = &op, .args = std::move(args), .results = {id}});
   return trace.wrap(id, {});
 }
 

@@ -31,6 +31,6 @@ struct Recipe {
 [[nodiscard]] Extents extents_of(const Tensor& x);
 
 /// Appends a node whose one result is given rather than inferred.
-Tensor append_unchecked(const OpSignature& op, const Tensor& x, std::vector<Argument> other_args, Value result);
+Tensor append_unchecked(const OpSignature& op, const Tensor& x, const std::vector<Argument>& other_args, Value result);
 
 }  // namespace tilery::detail

@@ -84,6 +84,12 @@ View squeezed(const ExprPool& exprs, View view) {
   return view;
 }
 
+std::vector<Expr> squeezed(const ExprPool& exprs, const Extents& extents) {
+  std::vector<Expr> valid = valid_extents(extents);
+  std::erase_if(valid, [&](Expr extent) { return exprs.is(extent, 1); });
+  return valid;
+}
+
 View unsqueezed(ExprPool& exprs, View view, std::span<const Expr> extents) {
   for (std::size_t dim = 0; dim < extents.size(); ++dim) {
     if (exprs.is(extents[dim], 1)) {

@@ -52,6 +52,7 @@ void advance(ExprPool& exprs, View& view, std::size_t dim, Expr count, Expr exte
 
 /// Drops the dims whose extent is the constant 1.
 [[nodiscard]] View squeezed(const ExprPool& exprs, View view);
+[[nodiscard]] std::vector<Expr> squeezed(const ExprPool& exprs, const Extents& extents);
 
 /// Puts such dims back, so that the view has these extents.
 [[nodiscard]] View unsqueezed(ExprPool& exprs, View view, std::span<const Expr> extents);
