@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdio>
 
 #include "jit/backend.hpp"
 #include "runtime/cli/commands.hpp"
@@ -10,6 +11,7 @@
 #include "runtime/cli/progress.hpp"
 #include "runtime/io/case.hpp"
 #include "runtime/io/json_text.hpp"
+#include "runtime/kernel/inspection.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/text.hpp"
 
@@ -39,7 +41,7 @@ Timings time_case(const Case& loaded, double budget_ms, Progress& progress) {
   const Kernel kernel = loaded.kernel();
   Timings timings;
   progress.show("compiling " + loaded.path);
-  timings.compile_ms = milliseconds_of([&] { kernel.compile(loaded.arguments); });
+  timings.compile_ms = milliseconds_of([&] { compile_without_packing(kernel, loaded.arguments); });
   timings.pack_ms = milliseconds_of([&] { kernel.compile(loaded.arguments); });
   progress.show("timing " + loaded.path);
   const auto launch = [&] { kernel(loaded.arguments); };

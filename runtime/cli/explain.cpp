@@ -2,9 +2,23 @@
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/disassemble.hpp"
 #include "runtime/io/case.hpp"
+#include "runtime/kernel/inspection.hpp"
 #include "runtime/text.hpp"
 
 namespace tilery::cli {
+namespace {
+
+std::string machine_code_text(const std::vector<detail::MachineCode>& pieces) {
+  if (pieces.empty()) return "\nno machine code is generated for this plan on this back end\n";
+  std::string text;
+  for (const detail::MachineCode& piece : pieces) {
+    text +=
+        detail::message("\nmachine code of {}, {} bytes\n{}", piece.name, piece.bytes.size(), disassemble(piece.bytes));
+  }
+  return text;
+}
+
+}  // namespace
 
 int explain(const ExplainRequest& request) {
   using namespace detail;
@@ -12,6 +26,7 @@ int explain(const ExplainRequest& request) {
   const Kernel kernel = loaded.kernel();
   std::string text = naming_errors(loaded.path, [&] { return kernel.explain(loaded.arguments); });
   if (!text.ends_with('\n')) text += '\n';
+  if (request.machine_code) text += machine_code_text(machine_code(kernel, loaded.arguments));
   print(printable(text, "\n\t"));
   return exit_success;
 }

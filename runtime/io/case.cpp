@@ -35,6 +35,16 @@ std::optional<std::vector<std::string>> read_words(const json& program, std::str
   return words;
 }
 
+json parse_program(std::string_view text) {
+  try {
+    return parse_json(text);
+  } catch (const Error& error) {
+    // Python's json module writes these.
+    if (text.find("Infinity") == std::string_view::npos && text.find("NaN") == std::string_view::npos) throw;
+    throw Error(R"({}; JSON has no Infinity or NaN, so write "inf", "-inf" or "nan")", error.what());
+  }
+}
+
 /// The version comes first, as a later one may have any keys.
 void check_header(const json& program) {
   const std::int64_t version = json_integer(json_member(program, "version", "the program"), "version");
@@ -169,7 +179,7 @@ ProgramFile ProgramFile::read(const std::string& path) {
   const std::string file =
       is_folder ? message("{}{}{}", path, path.ends_with('/') ? "" : "/", program_file_name) : path;
   return naming_errors(file, [&] {
-    return ProgramFile{file, std::make_shared<const json>(parse_json(FileBytes::read(file).text()))};
+    return ProgramFile{file, std::make_shared<const json>(parse_program(FileBytes::read(file).text()))};
   });
 }
 

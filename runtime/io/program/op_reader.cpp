@@ -87,7 +87,7 @@ class OpReader {
       // The DSL names the op by itself, and the innermost op is the one at fault.
       const bool is_located = std::string_view(error.what()).starts_with(to_text(where) + ": ");
       if (std::exchange(has_failed_, true) || is_located) throw;
-      throw Error(where, "{}: {}", name.size() < 100 ? name : in_quotes(name), error.what());
+      throw Error(where, "{}: {}", name, error.what());
     }
     builder_.context = outer;
   }
@@ -101,7 +101,7 @@ class OpReader {
     if (name == "cond") return trace_branches(args, op, place);
     if (const SyntaxOp trace = find_syntax_op(name)) return trace(reader_, args);
     const OpSignature* signature = find_op(name);
-    if (signature == nullptr) throw Error("unknown op; docs/ops.md lists the ops");
+    if (signature == nullptr) throw Error(reader_.where, "unknown op {}; docs/ops.md lists the ops", in_quotes(name));
     const std::vector<Tensor> results = apply_all(*signature, reader_.inputs(*signature, args), reader_.where);
     return {results.begin(), results.end()};
   }

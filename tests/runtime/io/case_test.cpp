@@ -141,8 +141,8 @@ TEST_CASE("the programs in the manual run", "[case][docs]") {
 
 TEST_CASE("a bad op is refused with its place and the cause", "[case][errors]") {
   const auto [ops, expected] = GENERATE(table<std::string, std::string>({
-      {R"({"op": "warp"})", "ops[0]: warp: unknown op"},
-      {R"({"op": "warp", "at": "mlp.cpp:31"})", "mlp.cpp:31: warp: unknown op"},
+      {R"({"op": "warp"})", R"(ops[0]: unknown op "warp")"},
+      {R"({"op": "warp", "at": "mlp.cpp:31"})", "mlp.cpp:31: unknown op"},
       {R"({"args": {}})", R"(ops[0] has no "op")"},
       {R"({"op": "exp", "arg": {}})", R"(exp: the op has the unknown key "arg")"},
       {R"({"op": "exp", "args": {"x": "%x", "base": 2}})", R"(exp: unknown argument "base"; the arguments are x)"},
@@ -160,7 +160,7 @@ TEST_CASE("a bad op is refused with its place and the cause", "[case][errors]") 
       {R"({"op": "store", "args": {"x": "%x", "offsets": [0], "shape": [1], "value": 1}})", "which is an input"},
       {R"({"op": "window", "args": {"x": "%x", "offsets": [], "shape": [1]}})", "offsets has 0 entries"},
       {R"({"op": "window", "args": {"x": "%x", "offsets": [0], "shape": [2], "dropped": [0]}})", "dims of extent 1"},
-      {R"({"op": "loop", "args": {"count": 2}, "body": {"ops": [{"op": "warp"}]}})", "ops[0].body.ops[0]: warp"},
+      {R"({"op": "loop", "args": {"count": 2}, "body": {"ops": [{"op": "warp"}]}})", "ops[0].body.ops[0]: unknown"},
       {R"({"op": "loop", "args": {"count": 2}, "body": {"ops": [], "yield": [1]}})",
        "yields 1 values, but must yield 0"},
       {R"({"op": "loop", "args": {"count": 2}, "body": {"ops": [{"op": "exp", "args": {"x": "%x"}, "out": ["y"]}]}})",
@@ -202,6 +202,7 @@ TEST_CASE("a bad header or output is refused", "[case][errors]") {
       {R"({"version": 1, "options": {"dump_repro": "there"}})", R"(a case cannot set the option "dump_repro")"},
       {"[]", "the program must be an object"},
       {R"({"version": 1,)", "invalid JSON"},
+      {R"({"version": -Infinity})", R"(write "inf", "-inf" or "nan")"},
       {program_with("", input_x, R"({"name": "x", "rtol": -1})"), R"(output "x": rtol is -1)"},
       {program_with("", input_x, R"({"name": "x"}, {"name": "x"})"), "listed twice"},
   }));
