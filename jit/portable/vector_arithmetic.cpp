@@ -98,7 +98,7 @@ Instruction::Function reducing_function(Op combine, bool finishes) {
 }
 
 Instruction::Function reduction_function(const Node& node, bool finishes) {
-  return reducing_function<Op::add_f32, Op::mul_f32, Op::minimum_f32, Op::maximum_f32, Op::min_i32, Op::max_i32>(
+  return reducing_function<Op::add_f32, Op::mul_f32, Op::minimum_f32, Op::maximum_f32, Op::add_i32, Op::min_i32, Op::max_i32>(
       node.combine, finishes);
 }
 

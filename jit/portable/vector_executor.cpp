@@ -59,10 +59,10 @@ void run_call(const Instruction& instruction, Strip& strip) {
   }
 }
 
-Instruction::Function function_for(const Node& node) {
+Instruction::Function function_for(const Node& node, const Loop& loop) {
   switch (node.op) {
     case Op::load:
-    case Op::store: return memory_function(node);
+    case Op::store: return memory_function(node, loop.inner_strides[node.stream]);
     case Op::call: return run_call;
     case Op::cursor_word: return run_cursor_word;
     case Op::inner_position: return run_inner_position;
@@ -107,7 +107,7 @@ class Translator {
  private:
   [[nodiscard]] Instruction instruction_for(int id) const {
     const Node& node = loop_.nodes[id];
-    Instruction instruction{function_for(node), node, registers_[id]};
+    Instruction instruction{function_for(node, loop_), node, registers_[id]};
     for (int position = 0; position < node.arity(); ++position) {
       instruction.arguments[position] = registers_[node.arguments[position]];
     }

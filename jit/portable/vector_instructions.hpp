@@ -63,6 +63,6 @@ struct Instruction {
 [[nodiscard]] Instruction::Function finishing_function(const Node& reduction);
 
 /// For a load or a store.
-[[nodiscard]] Instruction::Function memory_function(const Node& node);
+[[nodiscard]] Instruction::Function memory_function(const Node& node, Stride stride);
 
 }  // namespace tilery::detail::lanes

@@ -110,8 +110,18 @@ template <Format format>
 HWY_INLINE void store_row(Elements<format> elements, const std::uint32_t* words, std::ptrdiff_t per_lane, int count) {
   const auto store_from = [&](int lane, Element<format>* to)
                               HWY_ATTR { store_adjacent<format>(load(words + lane * per_lane), to); };
+  int done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (format == Format::upper) {
+    const hn::Repartition<std::uint16_t, WordTag> tag;
+    const auto halves = [&](int lane) HWY_ATTR { return hn::BitCast(tag, load(words + lane * per_lane)); };
+    for (; done + 2 * vector_lanes <= elements.adjacent; done += 2 * vector_lanes) {
+      hn::StoreU(hn::ConcatOdd(tag, halves(done + vector_lanes), halves(done)), tag, elements.first + done);
+    }
+  }
+#endif
   HWY_UNROLL(4)
-  for (int lane = 0; lane < elements.adjacent; lane += vector_lanes) store_from(lane, elements.first + lane);
+  for (; done < elements.adjacent; done += vector_lanes) store_from(done, elements.first + done);
   if (elements.adjacent == count) return;
   // The last vector overlaps the one before, but writes the same values there.
   if (elements.adjacent > 0) return store_from(count - vector_lanes, elements.first + count - vector_lanes);
@@ -132,6 +142,43 @@ void run_store(const Instruction& instruction, Strip& strip) {
   }
 }
 
+template <Format format>
+void run_load_half(const Instruction& instruction, Strip& strip) {
+  for (int row = 0; row < strip.rows; ++row) {
+    const Elements<format> elements(strip, instruction.node.stream, row);
+    std::uint32_t* const words = strip.words(instruction.result, row);
+    const int count = strip.count;
+    int lane = 0;
+    for (; elements.stride == 2 && lane + vector_lanes <= count; lane += vector_lanes) {
+      Vector low, high;
+      hn::LoadInterleaved2(WordTag(), elements.first + 2 * lane - (format == Format::high ? 1 : 0), low, high);
+      store(format == Format::high ? high : low, words + lane);
+    }
+    for (; lane < count; ++lane) words[lane] = elements.first[lane * elements.stride];
+  }
+}
+
+void run_store_halves(const Instruction& instruction, Strip& strip) {
+  for (int row = 0; row < strip.rows; ++row) {
+    const Elements<Format::low> elements(strip, instruction.node.stream, row);
+    const auto half = [&](int index) {
+      const Register& value = instruction.arguments[index];
+      return [words = strip.words(value, row), per_lane = value.per_lane](int lane) { return words + lane * per_lane; };
+    };
+    const auto low = half(0);
+    const auto high = half(1);
+    const int count = strip.count;
+    int lane = 0;
+    for (; elements.stride == 2 && lane + vector_lanes <= count; lane += vector_lanes) {
+      hn::StoreInterleaved2(load(low(lane)), load(high(lane)), WordTag(), elements.first + 2 * lane);
+    }
+    for (; lane < count; ++lane) {
+      elements.first[lane * elements.stride] = *low(lane);
+      elements.first[lane * elements.stride + 1] = *high(lane);
+    }
+  }
+}
+
 template <Format... formats>
 Instruction::Function function_among(const Node& node) {
   Instruction::Function found = nullptr;
@@ -141,7 +188,11 @@ Instruction::Function function_among(const Node& node) {
 
 }  // namespace
 
-Instruction::Function choose_access(const Node& node) {
+Instruction::Function choose_access(const Node& node, Stride stride) {
+  if (node.arity() == 2) return run_store_halves;
+  if (element_bytes(node.format) == 8 && stride != Stride::zero) {
+    return node.format == Format::low ? run_load_half<Format::low> : run_load_half<Format::high>;
+  }
   return function_among<Format::word, Format::u8, Format::i8, Format::u16, Format::f16, Format::upper, Format::low,
                         Format::high>(node);
 }
@@ -154,7 +205,7 @@ namespace tilery::detail::lanes {
 
 HWY_EXPORT(choose_access);
 
-Instruction::Function memory_function(const Node& node) { return HWY_DYNAMIC_DISPATCH(choose_access)(node); }
+Instruction::Function memory_function(const Node& node, Stride stride) { return HWY_DYNAMIC_DISPATCH(choose_access)(node, stride); }
 
 }  // namespace tilery::detail::lanes
 #endif

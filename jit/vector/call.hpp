@@ -48,6 +48,8 @@ class Call {
 
   std::int64_t planes = 1, rows = 0, columns = 0;
 
+  [[nodiscard]] const OperandUse& use(std::size_t operand) const { return uses_[operand]; }
+
   /// Its strides, and its address in the first plane.
   [[nodiscard]] const Placement& first(std::size_t operand) const { return placements_[operand]; }
   [[nodiscard]] Placement in_plane(int operand, std::int64_t plane) const {

@@ -114,16 +114,15 @@ Dataflow finish_program(const VectorProgram& program) {
 }
 
 std::optional<Copy> as_copy(const Dataflow& flow) {
-  std::optional<Copy> copy;
-  for (const auto& entry : flow.stores) {
-    const Node& store = flow.nodes[entry.node];
-    const Node& load = flow.nodes[store.arguments[0]];
-    if (load.op != Op::load || load.format != store.format || entry.overwrites_input) return std::nullopt;
-    if (copy && (copy->from != load.stream || copy->to != store.stream)) return std::nullopt;
-    if (flow.operands[load.stream].dtype != flow.operands[store.stream].dtype) return std::nullopt;
-    copy = {load.stream, store.stream};
+  if (flow.stores.size() != 1 || flow.stores[0].overwrites_input) return std::nullopt;
+  const Node& store = flow.nodes[flow.stores[0].node];
+  const int from = flow.nodes[store.arguments[0]].stream;
+  for (int half = 0; half < store.arity(); ++half) {
+    const Node& load = flow.nodes[store.arguments[half]];
+    if (load.op != Op::load || load.stream != from || load.format != (half == 0 ? store.format : Format::high)) return std::nullopt;
   }
-  return copy;
+  if (flow.operands[from].dtype != flow.operands[store.stream].dtype) return std::nullopt;
+  return Copy{from, store.stream};
 }
 
 int cost_of(const Node& node) {
@@ -136,7 +135,7 @@ int cost_of(const Node& node) {
     case Op::sqrt: return 8;
     case Op::call: return function_of(node).skips_zeros ? 8 : 400;
     case Op::load: return node.format == Format::word ? 1 : 2;
-    case Op::store: return element_bytes(node.format) == 8 ? gather_cost : (node.format == Format::word ? 1 : 3);
+    case Op::store: return node.format == Format::word ? 1 : 3;
     default: return 1;
   }
 }

@@ -44,6 +44,6 @@ struct Copy {
 [[nodiscard]] int cost_of(const Node& node);
 
 /// What loading or storing a vector lane by lane adds to that.
-inline constexpr int gather_cost = 16;
+inline constexpr int gather_cost = 32;
 
 }  // namespace tilery::detail::lanes

@@ -47,8 +47,12 @@ void fill_words(const Fold& fold, Total total, WordArrays words, std::int64_t co
 
 void absorb_words(const Fold& fold, Total* totals, WordArrays words, std::int64_t rows, std::int64_t columns,
                   std::int64_t pitch) {
-  const auto total_at = [words, real = is_real(fold)](std::int64_t index) {
+  const auto total_at = [words, real = is_real(fold), sums_words = fold.sums_words](std::int64_t index) {
     if (words.high == nullptr) return total_of_word(real, words.low[index]);
+    if (sums_words) {
+      const std::int64_t of_upper_bits = std::int64_t{static_cast<std::int32_t>(words.high[index])} << 16;
+      return Total{.whole = of_upper_bits + (words.low[index] - static_cast<std::uint32_t>(of_upper_bits))};
+    }
     return Total{.whole = static_cast<std::int64_t>(std::uint64_t{words.high[index]} << 32 | words.low[index])};
   };
   with_combiner(fold, [&](auto combine) {

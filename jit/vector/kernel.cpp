@@ -39,7 +39,7 @@ class AdaptiveKernel final : public VectorKernel {
   AdaptiveKernel(Dataflow flow, Backend backend, const VectorKernelOptions& options)
       : flow_(std::move(flow)),
         uses_(operand_uses(flow_)),
-        costs_(flow_, uses_),
+        costs_(flow_, uses_, backend),
         backend_(backend),
         name_(options.name.empty() ? "vector" : options.name),
         grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),

@@ -115,8 +115,8 @@ constexpr std::array<LaneFunction, entries> functions = {{
     {each_long<2, 32>},
     {each_long<3, 0>},
     {each_long<3, 32>},
-    {each_to_long<0>},
-    {each_to_long<32>},
+    {each_to_long<0>, true},
+    {each_to_long<32>, true},
     {each_to_float, true},
     {each_float<float_sin>, true},
     {each_float<float_cos>, true},
@@ -147,11 +147,15 @@ Floats huge_cos(Floats x) { return call_entry<Floats>(cosine, x); }
 Floats to_floats(Longs value) {
   // Most i64 values are indices and counts, which fit a word and need no call.
   const Ints excess = value.high ^ (value.low >> 31);
-  if (value.high.id() == (value.low >> 31).id()) return to_floats(value.low);
+  if (fits_word(value)) return to_floats(value.low);
   return select(equal(excess, 0), to_floats(value.low), call_entry<Floats>(to_float, excess, value.low, value.high));
 }
 
-Longs to_longs(Floats whole) { return {call_entry<Ints>(to_long, whole), call_entry<Ints>(to_long + 1, whole)}; }
+Longs to_longs(Floats value) {
+  const Mask fits_word = less(abs(value), 0x1p31F);
+  const Ints large = bits_of(value) & ~fits_word;
+  return select(fits_word, widen(to_ints(value)), {call_entry<Ints>(to_long, large), call_entry<Ints>(to_long + 1, large)});
+}
 
 const LaneFunction& function_of(const Node& call) { return functions[call.immediate]; }
 

@@ -19,8 +19,8 @@ Floats huge_cos(Floats x);
 
 Floats to_floats(Longs value);
 
-/// `whole` has no fraction. It saturates, and NaN gives 0.
-Longs to_longs(Floats whole);
+/// Truncates and saturates. NaN gives 0.
+Longs to_longs(Floats value);
 
 /// The name of the op that divided by zero, or null. Generated code has no unwind tables, so nothing may throw.
 using Fault = const char*;

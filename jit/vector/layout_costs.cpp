@@ -1,9 +1,13 @@
 #include "jit/vector/layout_costs.hpp"
 
+#include <algorithm>
+
+#include "jit/portable/vector_instructions.hpp"
+
 namespace tilery::detail::lanes {
 
-LayoutCosts::LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses)
-    : uses_(uses), reductions_(flow.reductions) {
+LayoutCosts::LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, Backend backend)
+    : uses_(uses), reductions_(flow.reductions), in_groups_(backend == Backend::highway) {
   for (std::size_t id = 0; id < flow.nodes.size(); ++id) {
     if (flow.variations[id].along_columns) per_vector_ += cost_of(flow.nodes[id]);
   }
@@ -47,12 +51,15 @@ bool LayoutCosts::is_swept(std::size_t operand, bool along_rows) const {
 
 std::int64_t LayoutCosts::cost(std::int64_t rows, std::int64_t columns, int gathered, bool along_rows) const {
   constexpr std::int64_t lanes = 8;
-  constexpr std::int64_t per_outer_step = 12;
-  constexpr std::int64_t per_reduction = 24;  // Combining the lanes, or waiting for the partial results in memory.
+  constexpr std::int64_t per_outer_step = 8;
+  constexpr std::int64_t per_reduction = 16;  // Combining the lanes, or waiting for the partial results in memory.
+  constexpr std::int64_t per_tail = 24;
   const std::int64_t inner = along_rows ? rows : columns;
   const std::int64_t outer = along_rows ? columns : rows;
-  return outer * (divide_up(inner, lanes) * per_vector_ + inner * gathered * gather_cost / lanes + per_outer_step +
-                  reductions_ * per_reduction);
+  const std::int64_t vectors = in_groups_ ? divide_up(inner, group_lanes) * (group_lanes / lanes) : divide_up(inner, lanes);
+  const std::int64_t overhead = (per_outer_step + reductions_ * per_reduction) * (in_groups_ ? 2 : 1) +
+                                (inner % lanes != 0 ? per_tail * std::max<std::int64_t>(reductions_, 1) : 0);
+  return outer * (vectors * per_vector_ + inner * gathered * gather_cost / lanes + overhead);
 }
 
 }  // namespace tilery::detail::lanes

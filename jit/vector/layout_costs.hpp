@@ -9,10 +9,10 @@
 namespace tilery::detail::lanes {
 
 /// Estimates whether lanes should go along the rows or the columns. That changes the order of a sum, so it goes by
-/// extents and strides alone, never by the machine or its load.
+/// extents and strides and the back end alone, never by the cores or their load.
 class LayoutCosts {
  public:
-  LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses);
+  LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, Backend backend);
 
   /// The work for one vector of elements, in the units of `cost_of`.
   [[nodiscard]] std::int64_t per_vector() const { return per_vector_; }
@@ -33,6 +33,7 @@ class LayoutCosts {
   std::span<const OperandUse> uses_;
   std::int64_t per_vector_ = 2;
   std::int64_t reductions_;
+  bool in_groups_;  ///< As the Highway executor works.
 };
 
 }  // namespace tilery::detail::lanes

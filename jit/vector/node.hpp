@@ -14,7 +14,7 @@ namespace lanes {
 enum class Op : std::uint8_t {
   constant,  ///< The bits of `immediate`.
   load,
-  store,
+  store,   ///< An i64 has two arguments, and the format `low`.
   reduce,  ///< Combines the lanes with `combine`, whose identity is `immediate`. An i64 has two arguments.
   call,    ///< Runs the `LaneFunction` of `immediate` on each valid lane.
 

@@ -53,7 +53,7 @@ class LoopBuilder {
 
   Loop finish() && {
     // What a store overwrites may be an input of another one, so all of their values come before any of them.
-    for (const int store : last_effects_) effects_.push_back(graph_[store].arguments[0]);
+    for (const int store : last_effects_) for_each_argument(graph_[store], [&](int value) { effects_.push_back(value); });
     effects_.insert(effects_.end(), last_effects_.begin(), last_effects_.end());
     return order_loop(graph_, effects_, std::move(inner_strides_), varies_along_outer_);
   }
@@ -90,6 +90,11 @@ class LoopBuilder {
 
   void store(Place place, int slot, Ints value) { effects_.push_back(store_node(place, slot, value)); }
 
+  void reduce(Op combine, std::uint32_t identity, int slot, Ints value) {
+    effects_.push_back(graph_.add({.op = Op::reduce, .combine = combine, .stream = stream({Place::partial, slot}),
+                                   .immediate = identity, .arguments = {value.id(), none, none, none}}));
+  }
+
   int translate(int id) {
     Node node = flow_.nodes[id];
     if (node.op == Op::high_half) return load(Place::row_slot, context_.schedule.slots[node.arguments[0]].high).id();
@@ -123,7 +128,7 @@ class LoopBuilder {
     return node.format == Format::low ? value.low : value.high;
   }
 
-  int add_reduction(Node node, Slots result) {
+  int add_reduction(const Node& node, Slots result) {
     Fold& fold = pass_.folds.emplace_back(Fold{node.combine, node.immediate, result});
     const Longs value{{graph_, node.arguments[0]}, {graph_, node.arguments[1]}};
     const bool is_long = result.high != none;
@@ -135,15 +140,19 @@ class LoopBuilder {
     } else if (pass_.lanes_along_rows) {
       store(Place::partial, result.low,
             {graph_, graph_.add(node.combine, load(Place::partial, result.low).id(), value.low.id())});
-    } else if (is_long) {
+    } else if (!is_long) {
+      reduce(node.combine, node.immediate, result.low, value.low);
+    } else if (node.combine == Op::add_i32 && fits_word(value)) {
+      fold.sums_words = true;
+      reduce(Op::add_i32, 0, result.low, value.low);
+      reduce(Op::add_i32, 0, result.high, value.low >> 16);
+    } else {
       fold.staging = {pass_.staging_slots, pass_.staging_slots + 1};
       pass_.staging_slots += 2;
       store(Place::staging, fold.staging.low, value.low);
       store(Place::staging, fold.staging.high, value.high);
-    } else {
-      node.stream = stream({Place::partial, result.low});
-      effects_.push_back(graph_.add(node));
     }
+    pass_.has_long_folds = pass_.has_long_folds || (is_long && !pass_.lanes_along_rows);
     return none;
   }
 

@@ -32,6 +32,10 @@ struct Fold {
   std::uint32_t identity;
   Slots result;
   Slots staging{};  ///< Set if the loop leaves the elements there and does not reduce them: an i64 along the lanes.
+
+  /// For an i64 sum of values that fit a word: a run leaves their wrapped sum in `low`, and that of their upper 16 bits
+  /// in `high`. Together they give the true sum of up to 2^16 values.
+  bool sums_words = false;
 };
 
 /// A stage, ready to run.
@@ -41,6 +45,7 @@ struct Pass {
   std::vector<Source> sources{};
   std::vector<Fold> folds{};
   int staging_slots = 0;
+  bool has_long_folds = false;  ///< Even the results of a single run need combining.
   std::unique_ptr<const CompiledLoop> code{};
 };
 

@@ -11,6 +11,7 @@ namespace {
 using namespace lanes;
 
 Format format_of(DType dtype) {
+  if (dtype == i64) return Format::low;
   if (dtype == i8) return Format::i8;
   if (dtype == bf16) return Format::upper;
   if (size_of(dtype) == 1) return Format::u8;
@@ -102,18 +103,11 @@ Lanes VectorProgram::reduce(Reduction reduction, Lanes value) {
 void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {
   const DType dtype = operands_.at(operand).dtype;
   if (value.dtype != dtype) throw Error("internal error: {} is stored to an operand of {}", value.dtype, dtype);
-  const auto store_words = [&](Format format, Ints words) {
-    const Node node{.op = Op::store, .format = format, .stream = operand, .arguments = {words.id(), none, none, none}};
-    stores_.push_back({graph_.add(node), overwrites_input});
-  };
-  if (dtype == i64) {
-    store_words(Format::low, longs_of(value).low);
-    store_words(Format::high, longs_of(value).high);
-  } else if (size_of(dtype) == 2) {
-    store_words(format_of(dtype), half_bits(floats_of(value), dtype));
-  } else {
-    store_words(format_of(dtype), dtype == boolean ? ints_of(value) & 1 : ints_of(value));
-  }
+  Node node{.op = Op::store, .format = format_of(dtype), .stream = operand, .arguments = {value.id, none, none, none}};
+  if (dtype == i64) node.arguments = graph_[value.id].arguments;
+  if (dtype == boolean) node.arguments[0] = (ints_of(value) & 1).id();
+  if (size_of(dtype) == 2) node.arguments[0] = half_bits(floats_of(value), dtype).id();
+  stores_.push_back({graph_.add(node), overwrites_input});
 }
 
 }  // namespace tilery::detail

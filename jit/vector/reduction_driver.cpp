@@ -69,7 +69,7 @@ class Block {
     for (const Pass& pass : passes_.in_order) {
       if (!pass.is_sweep) {
         run_window(pass, 0, 1, words_);
-      } else if (call_.columns > 0 && call_.columns <= sizes_.chunk && pass.staging_slots == 0) {
+      } else if (call_.columns > 0 && call_.columns <= sizes_.chunk && !pass.has_long_folds) {
         run_chunk(pass, 0, call_.columns, words_);
       } else {
         run_long_sweep(pass);

@@ -31,6 +31,8 @@ LaneGraph& first_graph(std::initializer_list<LaneGraph*> graphs) {
 
 Longs widen(Ints value) { return {value, value >> 31}; }
 
+bool fits_word(Longs value) { return value.high.id() == widen(value.low).high.id(); }
+
 Longs operator+(Longs a, Longs b) {
   const Ints low = a.low + b.low;
   return {low, a.high + b.high - below_unsigned(low, a.low)};

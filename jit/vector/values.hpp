@@ -65,6 +65,10 @@ struct Longs {
 };
 
 Longs widen(Ints value);
+
+/// Whether the value is known to come from `widen`.
+bool fits_word(Longs value);
+
 Longs operator+(Longs a, Longs b);
 Longs operator-(Longs a, Longs b);
 Longs operator*(Longs a, Longs b);

@@ -12,19 +12,26 @@ constexpr std::uint32_t byte_pair(std::uint32_t pair) { return 0x0100 + 0x0202 *
 
 template <class Step>
 void StreamEmitter::for_each_lane(const Node& node, Piece piece, const Step& step) {
-  point_at_first_lane(node, piece);
+  const Xbyak::Address stride = code_.qword[cursor_field(node.stream, offsetof(Cursor, inner_stride))];
+  const Xbyak::Reg64& address = code_.lane_address;
+  code_.lea(address, code_.ptr[code_.position + static_cast<std::size_t>(piece.copy) * code_.lanes]);
+  code_.imul(address, stride);
+  code_.add(address, base(node.stream));
   if (!piece.is_tail) {
-    for (std::size_t offset = 0; offset < static_cast<std::size_t>(code_.vector_bytes); offset += 4) {
-      if (offset > 0) point_at_next_lane(node);
-      step(buffer_ + offset);
+    const Xbyak::Reg64& held_stride = code_.lane_index;
+    code_.mov(held_stride, stride);
+    for (std::size_t lane = 0; lane < static_cast<std::size_t>(code_.lanes); lane += 2) {
+      if (lane > 0) code_.lea(address, code_.ptr[address + held_stride * 2]);
+      step(address, 4 * lane);
+      step(address + held_stride, 4 * lane + 4);
     }
     return;
   }
   Xbyak::Label next;
   code_.xor_(code_.lane_index, code_.lane_index);
   code_.L(next);
-  step(buffer_ + code_.lane_index * 4);
-  point_at_next_lane(node);
+  step(address, code_.lane_index * 4);
+  code_.add(address, stride);
   code_.inc(code_.lane_index);
   code_.cmp(code_.lane_index.cvt32(), tail_count());
   code_.jb(next);
@@ -37,7 +44,7 @@ Vector StreamEmitter::load(const Node& node, Piece piece) {
     return result;
   }
   if (loop_.inner_strides[node.stream] != Stride::zero) {
-    load_lanes(node, piece, result);
+    piece.is_tail ? load_tail_by_lane(node, piece, result) : load_by_lane(node, piece, result);
   } else if (accessed_bytes(node.format) == 4) {
     code_.vbroadcastss(result, code_.dword[base(node.stream) + accessed_offset(node.format)]);
   } else {
@@ -127,37 +134,43 @@ void StreamEmitter::load_halves(const Node& node, Piece piece, const Vector& res
   }
 }
 
-// Inserting lanes is as fast as a gather instruction, and takes strides of any size.
-void StreamEmitter::load_lanes(const Node& node, Piece piece, const Vector& result) {
-  const Xbyak::Reg32 word = code_.scratch.cvt32();
-  if (piece.is_tail) {
-    code_.vxorps(result, result, result);  // Stale words might be subnormal, and slow.
-    code_.vmovaps(code_.ptr[buffer_], result);
-    for_each_lane(node, piece, [&](const Xbyak::RegExp& in_buffer) {
-      load_element(node.format, code_.lane_address);
-      code_.mov(code_.dword[in_buffer], word);
-    });
-    return code_.vmovaps(result, code_.ptr[buffer_]);
-  }
-  const Xbyak::Xmm later_quad = code_.quad(registers_.temporary());
-  const Xbyak::Address in_memory = code_.dword[code_.lane_address + accessed_offset(node.format)];
-  const bool widens = accessed_bytes(node.format) < 4;
-  const Xbyak::Operand& element = widens ? static_cast<const Xbyak::Operand&>(word) : in_memory;
+void StreamEmitter::load_tail_by_lane(const Node& node, Piece piece, const Vector& result) {
+  code_.vxorps(result, result, result);  // Stale words might be subnormal, and slow.
+  code_.vmovaps(code_.ptr[buffer_], result);
+  for_each_lane(node, piece, [&](const Xbyak::RegExp& element, const Xbyak::RegExp& offset) {
+    load_element(node.format, element);
+    code_.mov(code_.dword[buffer_ + offset], code_.scratch.cvt32());
+  });
+  code_.vmovaps(result, code_.ptr[buffer_]);
+}
+
+// This is as fast as a gather instruction, and takes strides of any size.
+void StreamEmitter::load_by_lane(const Node& node, Piece piece, const Vector& result) {
+  const Vector other = registers_.temporary();
   int lane = 0;
-  for_each_lane(node, piece, [&](const Xbyak::RegExp& /*in_buffer*/) {
-    const Xbyak::Xmm quad = lane < 4 ? code_.quad(result) : later_quad;
-    if (widens) load_element(node.format, code_.lane_address);
-    if (lane % 4 == 0) widens ? code_.vmovd(quad, word) : code_.vmovd(quad, in_memory);
-    if (lane % 4 != 0) code_.vpinsrd(quad, quad, element, lane % 4);
-    if (lane % 4 == 3 && lane > 3 && code_.avx512) code_.vinserti32x4(result, result, quad, lane / 4);
-    if (lane == 7 && !code_.avx512) code_.vinserti128(result, result, quad, 1);
+  for_each_lane(node, piece, [&](const Xbyak::RegExp& element, const Xbyak::RegExp& /*offset*/) {
+    if (accessed_bytes(node.format) == 4 && !code_.avx512) {
+      code_.vbroadcastss(lane == 0 ? result : other, code_.dword[element + accessed_offset(node.format)]);
+      if (lane > 0) code_.vblendps(result, result, other, 1 << lane);
+    } else {
+      const Xbyak::Xmm quad = code_.quad(lane < 4 ? result : other);
+      load_element(node.format, element);
+      lane % 4 == 0 ? code_.vmovd(quad, code_.scratch.cvt32()) : code_.vpinsrd(quad, quad, code_.scratch.cvt32(), lane % 4);
+      if (lane % 4 == 3 && lane > 3 && code_.avx512) code_.vinserti32x4(result, result, quad, lane / 4);
+      if (lane == 7 && !code_.avx512) code_.vinserti128(result, result, quad, 1);
+    }
     ++lane;
   });
 }
 
 void StreamEmitter::store(const Node& node, Piece piece) {
   const Vector value = registers_.in_register(node.arguments[0]);
-  if (!moves_as_vector(node, piece)) return store_lanes(node, piece, value);
+  if (!moves_as_vector(node, piece)) {
+    store_by_lane(node, piece, value, 0);
+    if (node.arity() == 2) store_by_lane(node, piece, registers_.in_register(node.arguments[1]), 4);
+    return;
+  }
+  if (node.arity() == 2) return store_halves(node, piece, value);
   if (node.format != Format::word) return store_packed(node, piece, value);
   const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
   if (!piece.is_tail) return node.bypasses_cache ? code_.vmovntps(address, value) : code_.vmovups(address, value);
@@ -188,18 +201,39 @@ void StreamEmitter::store_packed(const Node& node, Piece piece, const Vector& va
   code_.vmovq(address, bytes);
 }
 
-void StreamEmitter::store_lanes(const Node& node, Piece piece, const Vector& value) {
+void StreamEmitter::store_halves(const Node& node, Piece piece, const Vector& low) {
+  const Vector high = registers_.in_register(node.arguments[1]);
+  const Vector mixed = registers_.temporary();
+  if (code_.avx512) {
+    for (const int first : {0, 8}) {
+      std::vector<std::uint32_t> order(code_.lanes);
+      for (int word = 0; word < code_.lanes; ++word) order[word] = first + word / 2 + word % 2 * code_.lanes;
+      code_.vmovaps(mixed, code_.ptr[code_.table(order)]);
+      code_.vpermi2d(mixed, low, high);
+      code_.vmovups(code_.ptr[adjacent(node, piece) + 8 * first], mixed);
+    }
+    return;
+  }
+  for (const int offset : {0, 16}) {
+    offset == 0 ? code_.vunpcklps(mixed, low, high) : code_.vunpckhps(mixed, low, high);
+    const Xbyak::RegExp address = adjacent(node, piece) + offset;
+    code_.vmovups(code_.ptr[address], code_.quad(mixed));
+    code_.vextractf128(code_.ptr[address + 32], mixed, 1);
+  }
+}
+
+/// `within` is the place of the words in their elements.
+void StreamEmitter::store_by_lane(const Node& node, Piece piece, const Vector& value, int within) {
   const Vector words = node.format == Format::f16 ? registers_.temporary() : value;
   if (node.format == Format::f16) {
     code_.vcvtps2ph(code_.half(words), value, 0);
     code_.vpmovzxwd(words, code_.half(words));
   }
   code_.vmovaps(code_.ptr[buffer_], words);
-  for_each_lane(node, piece, [&](const Xbyak::RegExp& in_buffer) {
-    code_.mov(code_.scratch.cvt32(), code_.dword[in_buffer]);
+  for_each_lane(node, piece, [&](const Xbyak::RegExp& element, const Xbyak::RegExp& offset) {
+    code_.mov(code_.scratch.cvt32(), code_.dword[buffer_ + offset]);
     if (node.format == Format::upper) code_.shr(code_.scratch.cvt32(), 16);
-    code_.mov(code_.ptr[code_.lane_address + accessed_offset(node.format)],
-              code_.scratch.changeBit(8 * accessed_bytes(node.format)));
+    code_.mov(code_.ptr[element + within], code_.scratch.changeBit(8 * accessed_bytes(node.format)));
   });
 }
 

@@ -118,18 +118,8 @@ void StreamEmitter::store_first_lane(int stream, const Vector& value) {
 // AVX2 has masks for words alone.
 bool StreamEmitter::moves_as_vector(const Node& node, Piece piece) const {
   if (loop_.inner_strides[node.stream] != Stride::unit) return false;
-  if (element_bytes(node.format) == 8) return node.op == Op::load && !piece.is_tail;
+  if (element_bytes(node.format) == 8) return !piece.is_tail;
   return !piece.is_tail || code_.avx512 || node.format == Format::word;
-}
-
-void StreamEmitter::point_at_first_lane(const Node& node, Piece piece) {
-  code_.lea(code_.lane_address, code_.ptr[code_.position + static_cast<std::size_t>(piece.copy) * code_.lanes]);
-  code_.imul(code_.lane_address, code_.qword[cursor_field(node.stream, offsetof(Cursor, inner_stride))]);
-  code_.add(code_.lane_address, base(node.stream));
-}
-
-void StreamEmitter::point_at_next_lane(const Node& node) {
-  code_.add(code_.lane_address, code_.qword[cursor_field(node.stream, offsetof(Cursor, inner_stride))]);
 }
 
 }  // namespace tilery::detail::lanes

@@ -52,13 +52,13 @@ class StreamEmitter {
   void widen_to_upper(const Vector& result, const Xbyak::Operand& packed);
   void pack_upper(const Vector& packed, const Vector& value);
   void load_halves(const Node& node, Piece piece, const Vector& result);
-  void load_lanes(const Node& node, Piece piece, const Vector& result);
+  void load_by_lane(const Node& node, Piece piece, const Vector& result);
+  void load_tail_by_lane(const Node& node, Piece piece, const Vector& result);
   void store_packed(const Node& node, Piece piece, const Vector& value);
-  void store_lanes(const Node& node, Piece piece, const Vector& value);
-  void point_at_first_lane(const Node& node, Piece piece);
-  void point_at_next_lane(const Node& node);
+  void store_halves(const Node& node, Piece piece, const Vector& low);
+  void store_by_lane(const Node& node, Piece piece, const Vector& value, int within);
 
-  /// Emits `step` for each valid lane, with the lane's word in `buffer_` and its element at `lane_address`.
+  /// Emits `step` for each valid lane, with the address of its element and the offset of its word in a vector.
   template <class Step>
   void for_each_lane(const Node& node, Piece piece, const Step& step);
 

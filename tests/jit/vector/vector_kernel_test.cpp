@@ -197,6 +197,36 @@ TEST_CASE("a copy is right from and to each order", "[vector]") {
   }
 }
 
+TEST_CASE("a large call may mix orders, with lines that are whole pages apart", "[vector]") {
+  Operand across(f32, 1, 150, 1024);
+  across.fill_randomly(10);
+  across.narrow(2, 3, 700);
+  std::swap(across.ref.extents[1], across.ref.extents[2]);
+  std::swap(across.ref.strides[1], across.ref.strides[2]);
+  const Operand along(f32, 1, 700, 150);
+  along.fill_randomly(11);
+  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+    CAPTURE(instruction_set);
+    const Operand y(f32, 1, 700, 150);
+    Step(backend, {across.ref, along.ref}, {y.ref}, [](VectorProgram&, const Values& x) { return Values{op("sub", x[0], x[1])}; },
+         {.task_elements = 20000}).run(PretendedCores(2));
+    CHECK(first_difference(y, [&](auto... at) { return across.get(at...) - along.get(at...); }) == "");
+  });
+}
+
+TEST_CASE("a sum of i32 is exact in i64", "[vector]") {
+  const int64_t value = GENERATE(INT32_MAX, INT32_MIN, -1, 0xffff);
+  const Operand x(i32, 1, 1, 9001);
+  const Operand total(i64, 1, 1, 1);
+  x.fill([&] { return value; });
+  on_each_instruction_set([&](Backend backend, const std::string&) {
+    Step(backend, {x.ref}, {per_row(total, 9001)}, [](VectorProgram& program, const Values& in) {
+      return Values{program.reduce(Reduction::sum, promote(in[0], i64))};
+    }).run();
+    CHECK(total.get<int64_t>(0, 0, 0) == 9001 * value);
+  });
+}
+
 TEST_CASE("an index counts along each dim, beyond 32 bits", "[vector]") {
   const Operand y(i64, 2, 3, 300);
   const int64_t step = GENERATE(1, -7);
