@@ -89,3 +89,7 @@ if(TARGET tilery_cli AND IS_DIRECTORY ${TILERY_SHARED_DIR}/golden)
     set_tests_properties(golden_${backend} PROPERTIES LABELS golden)
   endforeach()
 endif()
+
+if(TARGET encoder_test AND TARGET embed)
+  add_dependencies(encoder_test embed)
+endif()

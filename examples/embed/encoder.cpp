@@ -1,0 +1,161 @@
+// BERT in the DSL. The tokens of all sentences lie end to end in the rows of one matrix, so that no work goes into
+// padding. Sentence `i` has the rows from `starts[i]` to `starts[i + 1]`, which only attention and pooling need to know.
+#include "encoder.hpp"
+
+#include <string>
+
+namespace embed {
+namespace {
+
+namespace tl = tilery;
+using tl::Array, tl::Int, tl::Slice, tl::Tensor;
+
+/// PyTorch stores a weight as `[outputs, inputs]`.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return tl::matmul(x, weight, {.bias = bias, .transpose_b = true});
+}
+
+Slice rows_of(const Tensor& starts, const Int& sentence) { return {starts(sentence).item(), starts(sentence + 1).item()}; }
+
+/// `dynamic`, followed by weights of these names. A name that ends in "weight" is a matrix, and any other a vector.
+tl::Signature with_weights(tl::Signature dynamic, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    dynamic.push_back(tl::constant(name, std::vector<tl::Dim>(name.ends_with("weight") ? 2 : 1, tl::Static)));
+  }
+  return dynamic;
+}
+
+tl::ParameterSpec states_input() { return tl::input("x", {"tokens", tl::Static}); }
+tl::ParameterSpec starts_input() { return tl::input("starts", {tl::Dynamic}); }
+
+tl::Kernel look_up_kernel(const Config& config) {
+  const auto look_up = [config](Tensor ids, Tensor positions, Tensor word_table, Tensor position_table,
+                                Tensor type_table, Tensor gain, Tensor shift) {
+    const Tensor x = tl::index_select(word_table, 0, ids) + type_table(0) + tl::index_select(position_table, 0, positions);
+    return tl::layer_norm(x, {.weight = gain, .bias = shift, .eps = config.epsilon});
+  };
+  return tl::jit("look_up", look_up,
+                 with_weights({tl::input("ids", {"tokens"}), tl::input("positions", {"tokens"})},
+                              {"word_weight", "position_weight", "type_weight", "gain", "shift"}));
+}
+
+Tensor attend_within_sentences(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& starts, std::int64_t heads) {
+  const Int width = q.shape(1);
+  const Tensor attended = tl::empty(q.valid_shape(), tl::f32);
+  for (Int sentence : tl::loop(starts.shape(0) - 1, {.name = "sentences", .parallel = true})) {
+    const Slice rows = rows_of(starts, sentence);
+    const Int length = q(rows).valid_shape(0);
+    const auto by_head = [&](const Tensor& x) {
+      return tl::transpose(tl::reshape(x(rows), {1, length, heads, width / heads}), 1, 2);
+    };
+    const Tensor result = tl::attention(by_head(q), by_head(k), by_head(v));
+    attended(rows) = tl::reshape(tl::transpose(result, 1, 2), {length, width});
+  }
+  return attended;
+}
+
+tl::Kernel attend_kernel(const Config& config) {
+  const auto attend = [config](Tensor x, Tensor starts, Tensor q_weight, Tensor q_bias, Tensor k_weight, Tensor k_bias,
+                               Tensor v_weight, Tensor v_bias, Tensor out_weight, Tensor out_bias, Tensor gain,
+                               Tensor shift) {
+    const Tensor q = linear(x, q_weight, q_bias), k = linear(x, k_weight, k_bias), v = linear(x, v_weight, v_bias);
+    const Tensor attended = attend_within_sentences(q, k, v, starts, config.heads);
+    return tl::layer_norm(x + linear(attended, out_weight, out_bias),
+                          {.weight = gain, .bias = shift, .eps = config.epsilon});
+  };
+  return tl::jit("attend", attend,
+                 with_weights({states_input(), starts_input()}, {"q_weight", "q_bias", "k_weight", "k_bias", "v_weight",
+                                                                 "v_bias", "out_weight", "out_bias", "gain", "shift"}));
+}
+
+tl::Kernel feed_forward_kernel(const Config& config) {
+  const auto feed_forward = [config](Tensor x, Tensor up_weight, Tensor up_bias, Tensor down_weight, Tensor down_bias,
+                                     Tensor gain, Tensor shift) {
+    const Tensor y = tl::ffn(x, tl::transpose(up_weight, 0, 1), tl::transpose(down_weight, 0, 1), config.activation,
+                             {.bias1 = up_bias, .bias2 = down_bias});
+    return tl::layer_norm(x + y, {.weight = gain, .bias = shift, .eps = config.epsilon});
+  };
+  return tl::jit("feed_forward", feed_forward,
+                 with_weights({states_input()}, {"up_weight", "up_bias", "down_weight", "down_bias", "gain", "shift"}));
+}
+
+Tensor pool(const Tensor& x, const Tensor& starts) {
+  const Tensor embeddings = tl::empty({starts.shape(0) - 1, x.shape(1)}, tl::f32);
+  for (Int sentence : tl::loop(embeddings.shape(0), {.name = "sentences"})) {
+    const Tensor mean = tl::mean(x(rows_of(starts, sentence)), {.dim = 0});
+    embeddings(sentence) = mean / tl::maximum(tl::sqrt(tl::sum(mean * mean)), 1e-12);
+  }
+  return embeddings;
+}
+
+/// A linear layer or a norm: something with a weight, and a bias for each of its outputs.
+struct Module {
+  std::string name;
+  std::vector<std::int64_t> weight_shape;
+};
+
+std::vector<Array> read_modules(const Checkpoint& checkpoint, const std::string& prefix,
+                                const std::vector<Module>& modules) {
+  std::vector<Array> weights;
+  for (const Module& module : modules) {
+    weights.push_back(checkpoint.weight(prefix + module.name + ".weight", module.weight_shape));
+    weights.push_back(checkpoint.weight(prefix + module.name + ".bias", {module.weight_shape[0]}));
+  }
+  return weights;
+}
+
+Array call(const tl::Kernel& kernel, std::vector<Array> arguments, const std::vector<Array>& weights) {
+  arguments.insert(arguments.end(), weights.begin(), weights.end());
+  return kernel(arguments)[0];
+}
+
+Array view_of(const Tokens& values) { return Array::view(values.data(), {std::ssize(values)}); }
+
+}  // namespace
+
+Encoder::Encoder(const Checkpoint& checkpoint)
+    : look_up_(look_up_kernel(checkpoint.config())),
+      attend_(attend_kernel(checkpoint.config())),
+      feed_forward_(feed_forward_kernel(checkpoint.config())),
+      pool_(tl::jit("pool", pool, {states_input(), starts_input()})) {
+  const Config& config = checkpoint.config();
+  const std::int64_t width = config.width, hidden = config.hidden_width;
+  embeddings_ = {checkpoint.weight("embeddings.word_embeddings.weight", {config.words, width}),
+                 checkpoint.weight("embeddings.position_embeddings.weight", {config.positions, width}),
+                 checkpoint.weight("embeddings.token_type_embeddings.weight", {config.token_types, width}),
+                 checkpoint.weight("embeddings.LayerNorm.weight", {width}),
+                 checkpoint.weight("embeddings.LayerNorm.bias", {width})};
+
+  const std::vector<Module> attention = {{"attention.self.query", {width, width}},
+                                         {"attention.self.key", {width, width}},
+                                         {"attention.self.value", {width, width}},
+                                         {"attention.output.dense", {width, width}},
+                                         {"attention.output.LayerNorm", {width}}};
+  const std::vector<Module> feed_forward = {
+      {"intermediate.dense", {hidden, width}}, {"output.dense", {width, hidden}}, {"output.LayerNorm", {width}}};
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    const std::string prefix = "encoder.layer." + std::to_string(layer) + ".";
+    layers_.push_back({read_modules(checkpoint, prefix, attention), read_modules(checkpoint, prefix, feed_forward)});
+  }
+}
+
+Array Encoder::encode(const std::vector<Tokens>& sentences) const {
+  Tokens ids, positions, starts = {0};
+  for (const Tokens& sentence : sentences) {
+    ids.insert(ids.end(), sentence.begin(), sentence.end());
+    for (std::int32_t position = 0; position < std::ssize(sentence); ++position) positions.push_back(position);
+    starts.push_back(static_cast<std::int32_t>(ids.size()));
+  }
+  Array x = call(look_up_, {view_of(ids), view_of(positions)}, embeddings_);
+  for (const Layer& layer : layers_) {
+    x = call(attend_, {x, view_of(starts)}, layer.attention);
+    x = call(feed_forward_, {x}, layer.feed_forward);
+  }
+  return pool_(x, view_of(starts))[0];
+}
+
+int Encoder::compile_count() const {
+  return look_up_.compile_count() + attend_.compile_count() + feed_forward_.compile_count() + pool_.compile_count();
+}
+
+}  // namespace embed

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <tilery/tilery.hpp>
+#include <vector>
+
+#include "checkpoint.hpp"
+
+namespace embed {
+
+using Tokens = std::vector<std::int32_t>;
+
+/// A BERT sentence encoder. Its four kernels are compiled once, and serve every layer, batch size and length.
+class Encoder {
+ public:
+  explicit Encoder(const Checkpoint& checkpoint);
+
+  /// A row for each sentence: the mean over its tokens of the last layer's output, scaled to length 1.
+  [[nodiscard]] tilery::Array encode(const std::vector<Tokens>& sentences) const;
+
+  [[nodiscard]] int compile_count() const;
+
+ private:
+  using Weights = std::vector<tilery::Array>;
+  struct Layer {
+    Weights attention, feed_forward;
+  };
+
+  tilery::Kernel look_up_, attend_, feed_forward_, pool_;
+  Weights embeddings_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace embed

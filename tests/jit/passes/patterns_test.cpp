@@ -1,0 +1,179 @@
+#include "jit/passes/patterns.hpp"
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <tilery/tilery.hpp>
+
+#include "runtime/kernel/tracing.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/plain_math.hpp"
+
+namespace {
+
+namespace tl = tilery;
+using plain::Index;
+using plain::Matrix;
+
+/// One step away from the pattern.
+enum class NearMiss { none, weights_returned, other_softmax_dim, keys_from_elsewhere, other_merge, batch_from_mask };
+
+/// Attention in primitives and an output projection, with sizes and spellings drawn from a seed.
+class SpelledAttention {
+ public:
+  SpelledAttention(unsigned seed, NearMiss miss) : seed_(seed), miss_(miss), random_(seed) {
+    dtype_ = std::array{tl::f32, tl::f32, tl::f16, tl::bf16}[draw(0, 3)];
+    is_dynamic_ = miss != NearMiss::batch_from_mask && draw(0, 1) == 1;
+    batch_ = miss == NearMiss::batch_from_mask ? 1 : draw(1, 3);
+    length_ = draw(1, 12);
+    heads_ = draw(1, 4);
+    depth_ = draw(1, 9);
+    alpha_ = static_cast<double>(draw(1, 10)) / 10;
+    const Index channels = draw(1, 10), width = heads_ * depth_;
+    add_parameter(tl::input("x", {dim("batch", batch_), dim("length", length_), channels}), {batch_, length_, channels});
+    add_mask();
+    for (const std::string name : {"q", "k", "v"}) {
+      add_parameter(tl::constant("w" + name, {channels, width}), {channels, width});
+      add_parameter(tl::constant("b" + name, {width}), {width});
+    }
+    add_parameter(tl::constant("wo", {width, 5}), {width, 5});
+  }
+
+  [[nodiscard]] tl::detail::KernelSource source() const {
+    const auto body = [this](std::span<const tl::detail::Binding> bindings) {
+      return trace(std::vector<tl::Tensor>(bindings.begin(), bindings.end()));
+    };
+    return {.name = "spelled_attention", .signature = signature_, .body = body};
+  }
+
+  [[nodiscard]] std::vector<std::string> ops_after_rewriting() const {
+    const std::vector<tl::KernelArgument> args(arguments.begin(), arguments.end());
+    return tl::detail::remaining_ops(tl::detail::rewrite_patterns(tl::detail::trace_kernel(source(), args)));
+  }
+
+  [[nodiscard]] Matrix expected() const {
+    const Matrix x = arguments[0], mask = arguments[1];
+    Matrix y = plain::no_rows(5);
+    for (Index b = 0; b < batch_; ++b) {
+      const auto projected = [&](int part) {
+        return plain::product(x.row_range(b * length_, length_), arguments[2 + 2 * part]) + arguments[3 + 2 * part];
+      };
+      const auto shift = [&](Index head, Index i, Index j) {
+        return mask(((b % mask_shape_[0]) * mask_shape_[1] + head % mask_shape_[1]) * mask_shape_[2] + i % mask_shape_[2], j);
+      };
+      const Matrix merged = plain::attention_by_heads(projected(0), projected(1), projected(2), heads_, alpha_, shift);
+      y.append_rows(plain::product(merged, arguments.back()));
+    }
+    return y;
+  }
+
+  std::vector<tl::Array> arguments;
+
+ private:
+  Index draw(Index low, Index high) { return low + static_cast<Index>(random_() % (high - low + 1)); }
+  [[nodiscard]] tl::Dim dim(const char* name, Index extent) const { return is_dynamic_ ? tl::Dim(name) : extent; }
+
+  void add_parameter(const tl::ParameterSpec& parameter, const std::vector<Index>& shape) {
+    signature_.push_back(parameter);
+    arguments.push_back(tl::Array::random(shape, dtype_, {.seed = random_()}));
+  }
+
+  void add_mask() {
+    mask_shape_ = {batch_, heads_, length_, length_};
+    const char* names = draw(0, 1) == 0 ? "length" : "keys";
+    std::vector<tl::Dim> dims = {dim("batch", batch_), heads_, dim("length", length_), dim(names, length_)};
+    const Index missing = miss_ == NearMiss::batch_from_mask ? 0 : draw(0, 3);
+    for (Index d = 0; d < 4; ++d) {
+      if (d < missing || draw(0, 2) == 0) dims[d] = mask_shape_[d] = 1;
+    }
+    if (miss_ == NearMiss::batch_from_mask) dims[0] = mask_shape_[0] = 2;
+    add_parameter(tl::input("mask", {dims.begin() + missing, dims.end()}), {mask_shape_.begin() + missing, mask_shape_.end()});
+  }
+
+  [[nodiscard]] std::vector<tl::Tensor> trace(const std::vector<tl::Tensor>& t) const {
+    std::mt19937 coins(seed_);
+    const auto flip = [&] { return coins() % 2 == 0; };
+    const auto plus = [&](const tl::Tensor& a, const tl::Tensor& b) { return flip() ? a + b : b + a; };
+    const auto reshaped = [&](const tl::Tensor& x, tl::Shape shape) {
+      if (flip()) shape[coins() % shape.size()] = -1;
+      return tl::reshape(x, shape);
+    };
+    const tl::Int batch = t[0].shape(0), length = t[0].shape(1);
+    const bool transposes_keys = flip();
+
+    // The four steps of the three projections, interleaved at random.
+    std::array<int, 12> order = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2};
+    std::shuffle(order.begin(), order.end(), coins);
+    std::array<int, 3> done = {};
+    std::array<tl::Tensor, 3> qkv;
+    for (const int i : order) {
+      const int step = done[i]++;
+      if (step == 0) qkv[i] = tl::matmul(i == 1 && miss_ == NearMiss::keys_from_elsewhere ? -t[0] : t[0], t[2 + 2 * i]);
+      if (step == 1) qkv[i] = plus(qkv[i], t[3 + 2 * i]);
+      if (step == 2) qkv[i] = reshaped(qkv[i], {batch, length, heads_, depth_});
+      if (step == 3) qkv[i] = i == 1 && !transposes_keys ? tl::permute(qkv[i], {0, 2, 3, 1}) : tl::permute(qkv[i], {0, 2, 1, 3});
+    }
+
+    const tl::Tensor scores = tl::matmul(qkv[0], qkv[1], {.transpose_b = transposes_keys, .alpha = alpha_});
+    const tl::Tensor weights = tl::softmax(plus(scores, t[1]), {.dim = miss_ == NearMiss::other_softmax_dim ? 2 : flip() ? 3 : -1});
+    const tl::Tensor attended = tl::matmul(weights, qkv[2]);
+    const tl::Tensor by_token = miss_ == NearMiss::other_merge ? tl::permute(attended, {0, 2, 3, 1}) : tl::permute(attended, {0, 2, 1, 3});
+    const tl::Tensor y = tl::matmul(reshaped(by_token, {by_token.shape(0), length, heads_ * depth_}), t.back());
+    if (miss_ == NearMiss::weights_returned) return {y, weights};
+    return {y};
+  }
+
+  unsigned seed_;
+  NearMiss miss_;
+  std::mt19937 random_;
+  tl::DType dtype_;
+  bool is_dynamic_;
+  Index batch_, length_, heads_, depth_;
+  double alpha_;
+  std::vector<Index> mask_shape_;
+  tl::Signature signature_;
+};
+
+}  // namespace
+
+TEST_CASE("attention in primitives becomes one multihead_matmul, with the same result") {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    const SpelledAttention program(seed, NearMiss::none);
+    CHECK(program.ops_after_rewriting() == std::vector<std::string>{"multihead_matmul", "matmul"});
+    const tl::Array y = tl::Kernel(program.source())(program.arguments)[0];
+    CHECK(plain::error(y, program.expected()) <= plain::tolerance(y.dtype()));
+  }
+}
+
+TEST_CASE("a near miss is left alone") {
+  const NearMiss miss = GENERATE(NearMiss::weights_returned, NearMiss::other_softmax_dim, NearMiss::keys_from_elsewhere,
+                                 NearMiss::other_merge, NearMiss::batch_from_mask);
+  for (unsigned seed = 0; seed < 5; ++seed) {
+    CAPTURE(miss, seed);
+    const std::vector<std::string> ops = SpelledAttention(seed, miss).ops_after_rewriting();
+    CHECK(std::count(ops.begin(), ops.end(), "softmax") == 1);
+    CHECK(std::count(ops.begin(), ops.end(), "multihead_matmul") == 0);
+  }
+}
+
+TEST_CASE("layers in a row are each rewritten, also without a mask and with matmul's own bias") {
+  const auto layers = [](tl::Tensor input, tl::Tensor w, tl::Tensor bias) {
+    tl::Tensor x = tl::relu(input);
+    for (int layer = 0; layer < 2; ++layer) {
+      const auto heads = [&](int i) {
+        return tl::transpose(tl::reshape(tl::matmul(x, w(i), {.bias = bias(i)}), {2, 5, 2, 3}), 1, 2);
+      };
+      const tl::Tensor weights = tl::softmax(tl::matmul(heads(0), heads(1), {.transpose_b = true}));
+      x = tl::reshape(tl::transpose(tl::matmul(weights, heads(2)), 1, 2), {2, 5, 6});
+    }
+    return x;
+  };
+  tl::Kernel kernel = tl::jit("layers", layers, {tl::input("x", {2, 5, 6}), tl::constant("w", {3, 6, 6}), tl::constant("bias", {3, 6})});
+  const std::vector<tl::Array> args = {tl::Array::random({2, 5, 6}), tl::Array::random({3, 6, 6}), tl::Array::random({3, 6})};
+  const tl::Array rewritten = kernel(args)[0];
+  CHECK_THAT(kernel.explain(args), !mentions("softmax"));
+  kernel.set_option("pattern_rewrites", false);
+  CHECK_THAT(kernel.explain(args), mentions("softmax"));
+  CHECK(plain::error(rewritten, kernel(args)[0]) <= plain::tolerance(tl::f32));
+}
