@@ -14,6 +14,13 @@ add_library(tilery_test_support STATIC ${support_sources})
 target_link_libraries(tilery_test_support PUBLIC tilery_test_base)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/*_test.cpp)
+# This one shows that authoring needs no library.
+list(REMOVE_ITEM test_sources tests/dsl/header_only_test.cpp)
+add_executable(header_only_test tests/dsl/header_only_test.cpp)
+target_compile_options(header_only_test PRIVATE -O0)
+target_link_libraries(header_only_test PRIVATE tilery::dsl Catch2::Catch2WithMain)
+add_test(NAME header_only_test COMMAND header_only_test)
+
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)

@@ -4,7 +4,7 @@
 
 #include "jit/plan/explain.hpp"
 #include "runtime/io/case_writer.hpp"
-#include "runtime/kernel/call.hpp"
+#include "runtime/kernel/audit.hpp"
 
 namespace tilery {
 namespace {
@@ -45,12 +45,14 @@ std::vector<Array> Kernel::enqueue(Stream& stream, detail::ArgumentSpan args) co
   detail::enqueue(stream, [call, own_args = std::vector(args.begin(), args.end()), results, device = stream.device()] {
     within_memory(call.variant->graph.name, [&] { call.run(own_args, results, device); });
   });
+  if (call.settings->debug_mode) stream.synchronize();
   return results;
 }
 
 void Kernel::prepare(detail::ArgumentSpan args) const {
   within_memory(name(), [&] {
     const detail::Call call(*state_, args);
+    detail::audit_compilation(call, args);
     if (call.variant->executable)
       call.variant->executable->pack(args, detail::Launch(Device(), call.settings->cores).core());
   });
@@ -74,8 +76,33 @@ void Kernel::write_case(const std::string& folder, detail::ArgumentSpan args) co
 void Kernel::set_option(std::string_view name, const OptionValue& value) { state_->options.set(name, value); }
 
 void Kernel::set_verify_golden_data(std::vector<std::optional<Array>> goldens, Tolerance tolerance) {
-  state_->set_goldens(
-      goldens.empty() ? nullptr : std::make_shared<detail::Goldens>(detail::Goldens{std::move(goldens), tolerance}));
+  state_->edit_goldens([&](detail::Goldens& all) {
+    all.arrays = std::move(goldens);
+    all.tolerance = tolerance;
+  });
+}
+
+void Kernel::set_probe_golden(const std::string& probe, const std::optional<Array>& golden, Tolerance tolerance) {
+  state_->edit_goldens([&](detail::Goldens& all) {
+    all.probes.erase(probe);
+    if (golden) all.probes.emplace(probe, detail::ProbeGolden{*golden, tolerance});
+  });
+}
+
+Report Kernel::audit(detail::ArgumentSpan args) const {
+  const ScopedOption with_interpreter("check_accuracy", true);
+  return within_memory(name(), [&] {
+    const detail::Call call(*state_, args);
+    return detail::audit_launch(call, args, call.variant->allocate_results(args), Device());
+  });
+}
+
+std::map<std::string, Array> Kernel::record_probes(detail::ArgumentSpan args) const {
+  return within_memory(name(), [&] {
+    detail::Call call(*state_, args);
+    call.make_tape(state_->source, args);
+    return detail::probed_tensors(call, args, Device());
+  });
 }
 
 int Kernel::compile_count() const { return state_->compile_count(); }

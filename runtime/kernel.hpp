@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +19,7 @@
 #include "options.hpp"
 #include "signature.hpp"
 #include "tolerance.hpp"
+#include "verify/report.hpp"
 
 namespace tilery {
 
@@ -90,6 +92,22 @@ class Kernel {
   /// last argument are for the returned tensors. An empty list ends the checks.
   void set_verify_golden_data(std::vector<std::optional<Array>> goldens, Tolerance tolerance = {});
 
+  /// The same for the intermediate that `probe` gave this name. The report starts with the first that departs.
+  /// `std::nullopt` ends the check.
+  void set_probe_golden(const std::string& probe, const std::optional<Array>& golden, Tolerance tolerance = {});
+
+  /// Runs and waits, and compares the results with the interpreter and with any goldens. A mismatch does not throw.
+  template <class... Args>
+  [[nodiscard]] Report verify(const Args&... args) const {
+    return audit(detail::collect(args...));
+  }
+
+  /// The intermediates that `probe` has named, from a run that leaves the arguments as they are.
+  template <class... Args>
+  [[nodiscard]] std::map<std::string, Array> probes(const Args&... args) const {
+    return record_probes(detail::collect(args...));
+  }
+
   /// How many variants have been compiled.
   [[nodiscard]] int compile_count() const;
   [[nodiscard]] const std::string& name() const;
@@ -102,6 +120,8 @@ class Kernel {
   void prepare(detail::ArgumentSpan args) const;
   [[nodiscard]] std::string describe(detail::ArgumentSpan args) const;
   void write_case(const std::string& folder, detail::ArgumentSpan args) const;
+  [[nodiscard]] Report audit(detail::ArgumentSpan args) const;
+  [[nodiscard]] std::map<std::string, Array> record_probes(detail::ArgumentSpan args) const;
 
   std::shared_ptr<detail::KernelState> state_;
 };

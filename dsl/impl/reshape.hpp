@@ -68,9 +68,8 @@ inline Extent remaining_extent(Inference& call, Extents from, const Extents& oth
   ExprPool& exprs = call.exprs;
   std::vector<Expr> divisors;
   for (const Extent& other : others) {
-    if (exprs.is(other.valid, 0)) call.fail("cannot infer -1 beside an extent of 0");
     const auto same = std::find_if(from.begin(), from.end(), [&](Extent e) { return e.valid == other.valid; });
-    if (same != from.end()) {
+    if (same != from.end() && !exprs.is(other.valid, 0)) {
       from.erase(same);
     } else {
       divisors.push_back(other.valid);

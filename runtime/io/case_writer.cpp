@@ -1,7 +1,6 @@
 #include "runtime/io/case_writer.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <map>
 
@@ -15,20 +14,10 @@
 #include "runtime/option_table.hpp"
 #include "runtime/text.hpp"
 #include "runtime/verify/interpreter.hpp"
-#include "runtime/verify/views.hpp"
+#include "runtime/verify/oracle.hpp"
 
 namespace tilery::detail {
 namespace {
-
-Tolerance golden_tolerance(const Array& golden) {
-  if (!is_float(golden.dtype())) return {};
-  const Array wide = widened(golden);
-  float largest = 0;
-  for (const float value : flat<const float>(wide))
-    largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
-  const double rtol = golden.dtype() == f32 ? 1e-4 : golden.dtype() == f16 ? 4e-3 : 3e-2;
-  return {.rtol = rtol, .atol = rtol * largest};
-}
 
 JsonMembers changed_options(const Settings& settings) {
   const auto defaults = list_options({});
@@ -138,13 +127,15 @@ class CaseWriter {
 
   std::vector<std::string> describe(const std::vector<Output>& outputs) {
     const std::vector<KernelArgument> results = goldens();
+    std::optional<Oracle> oracle;
+    if (!results.empty()) oracle.emplace(graph_, args_, settings_.keep_promoted);
     std::vector<std::string> entries;
     for (const Output& output : outputs) {
       JsonMembers entry;
       entry.add("name", json_quote(output.name));
       if (spelling_.name_of(output.tensor) != output.name) entry.add("from", spelling_.json(output.tensor));
-      if (!results.empty()) {
-        const Tolerance tolerance = golden_tolerance(data[output.name] = *results[output.position].array);
+      if (oracle) {
+        const Tolerance tolerance = oracle->tolerance_for(output.position, data[output.name] = *results[output.position].array);
         if (tolerance.rtol > 0) entry.add("rtol", json_float(tolerance.rtol));
         if (tolerance.atol > 0) entry.add("atol", json_float(tolerance.atol));
         if (tolerance.max_mismatch > 0) entry.add("max_mismatch", json_float(tolerance.max_mismatch));

@@ -2,9 +2,12 @@
 
 #include <cstring>
 
+#include "runtime/device/float_mode.hpp"
+#include "runtime/kernel/audit.hpp"
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/storage.hpp"
 #include "runtime/verify/interpreter.hpp"
+#include "runtime/verify/probe_tape.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -24,18 +27,26 @@ Call::Call(KernelState& kernel, ArgumentSpan args)
       variant(kernel.variant_for(args, *settings)),
       goldens(kernel.goldens()) {
   check_aliasing(variant->graph, args);
+  if (variant->prints || (goldens && !goldens->probes.empty())) make_tape(kernel.source, args);
+}
+
+void Call::make_tape(const KernelSource& source, ArgumentSpan args) {
+  const DefaultFloatMode float_mode;
+  if (!tape) tape = std::make_shared<const ProbeTape>(source, variant->graph, args, variant->options);
 }
 
 void Call::run(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
+  const bool is_audited = goldens || tape || settings->debug_mode || settings->check_accuracy ||
+                          settings->verify_passes || !settings->dump_repro.empty();
+  if (!is_audited) return compute(args, results, device);
+  if (const Report report = audit_launch(*this, args, results, device); !report.passed) throw Error("{}", report.text);
+}
+
+void Call::compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
   // What was packed from an array is out of date once a launch may have written it, even one that fails.
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (is_stored_to(variant->graph.parameters[i].role)) Storage::of(*args[i].array).note_written();
   }
-  compute(args, results, device);
-  if (goldens) verify_goldens(*goldens, variant->graph, args, results);
-}
-
-void Call::compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
   if (!variant->executable) return interpret_into(variant->graph, args, results);
   const Launch launch(device, settings->cores);
   variant->executable->run(args, results, launch.core());

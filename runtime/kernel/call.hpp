@@ -8,6 +8,8 @@
 
 namespace tilery::detail {
 
+class ProbeTape;
+
 /// One launch, with all that was settled when it was asked for. It holds what it needs but the arguments, so that it
 /// can wait in a stream while options change and the kernel goes away.
 class Call {
@@ -15,14 +17,17 @@ class Call {
   /// Reads the options, checks the arguments, and compiles if need be.
   Call(KernelState& kernel, ArgumentSpan args);
 
+  /// Computes, with whatever checks the goldens and options ask for. Throws if one fails.
   void run(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
+  void compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
+
+  /// Compiles the variant that records the probes.
+  void make_tape(const KernelSource& source, ArgumentSpan args);
 
   std::shared_ptr<const Settings> settings;
   std::shared_ptr<const Variant> variant;
   std::shared_ptr<const Goldens> goldens;
-
- private:
-  void compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
+  std::shared_ptr<const ProbeTape> tape;  ///< Set if a probe prints or has a golden.
 };
 
 }  // namespace tilery::detail

@@ -76,10 +76,13 @@ std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const
   return variant;
 }
 
-void KernelState::set_goldens(std::shared_ptr<const Goldens> goldens) {
+void KernelState::edit_goldens(FunctionRef<void(Goldens&)> edit) {
+  std::shared_ptr<const Goldens> old;  // Freeing an array takes another lock, so it must outlive this one.
   const std::lock_guard lock(mutex());
-  has_goldens_ = goldens != nullptr;
-  goldens_.swap(goldens);
+  const auto edited = std::make_shared<Goldens>(goldens_ ? *goldens_ : Goldens());
+  edit(*edited);
+  has_goldens_ = !edited->arrays.empty() || !edited->probes.empty();
+  old = std::exchange(goldens_, has_goldens_ ? edited : nullptr);
 }
 
 std::shared_ptr<const Goldens> KernelState::goldens() const {

@@ -25,7 +25,8 @@ class KernelState {
   [[nodiscard]] std::shared_ptr<const Variant> variant_for(ArgumentSpan args, const Settings& settings);
   [[nodiscard]] int compile_count() const { return compile_count_.load(); }
 
-  void set_goldens(std::shared_ptr<const Goldens> goldens);
+  /// Launches that have begun or are queued keep the goldens that they had.
+  void edit_goldens(FunctionRef<void(Goldens&)> edit);
   /// Null if there are none.
   [[nodiscard]] std::shared_ptr<const Goldens> goldens() const;
 

@@ -2,6 +2,7 @@
 
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/verify/integers.hpp"
+#include "runtime/verify/probes.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -74,6 +75,7 @@ Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOpt
     key.push_back(word);
     return true;
   });
+  for (const auto& [name, is_printed] : probes_in(graph)) prints = prints || is_printed;
   if (options.backend == Backend::interpreter) return;
   std::vector<Layout> layouts;
   for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.signature[i], args[i]));

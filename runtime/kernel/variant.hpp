@@ -8,6 +8,7 @@
 #include "jit/compile_options.hpp"
 #include "runtime/kernel.hpp"
 #include "runtime/kernel/executable.hpp"
+#include "runtime/kernel/once_each.hpp"
 #include "runtime/settings.hpp"
 
 namespace tilery::detail {
@@ -30,6 +31,8 @@ struct Variant {
   std::vector<std::int64_t> key;
   Graph graph;                           ///< As traced.
   std::optional<Executable> executable;  ///< None for the interpreter.
+  bool prints = false;  ///< Whether a probe asks to be printed.
+  mutable OnceEach dumps;  ///< By the folder of `dump_repro`.
 };
 
 }  // namespace tilery::detail

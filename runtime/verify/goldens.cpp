@@ -1,32 +1,40 @@
 #include "runtime/verify/goldens.hpp"
 
+#include "runtime/kernel/tracing.hpp"
 #include "runtime/verify/writers.hpp"
 
 namespace tilery::detail {
 
-std::string tensor_title(const Graph& graph, std::size_t position) {
-  const std::size_t arguments = graph.parameters.size();
-  return position < arguments ? graph.parameters[position].name : message("result {}", position - arguments);
+bool Outcome::is_output(std::size_t position) const {
+  return position >= after.size() || is_stored_to(graph.parameters[position].role);
 }
 
-void verify_goldens(const Goldens& goldens, const Graph& graph, ArgumentSpan args, std::span<const Array> returned) {
-  if (goldens.arrays.size() > args.size() + returned.size()) {
-    throw Error("kernel {} has {} goldens, but only {} arguments and {} results", graph.name, goldens.arrays.size(),
-                args.size(), returned.size());
+const Array& Outcome::operator[](std::size_t position) const {
+  return position < after.size() ? after[position].array.value() : returned[position - after.size()];
+}
+
+std::string Outcome::title(std::size_t position) const {
+  return position < after.size() ? graph.parameters[position].name : message("result {}", position - after.size());
+}
+
+std::vector<Mismatch> compare_with_goldens(const Goldens& goldens, const Outcome& outcome) {
+  const std::string& kernel = outcome.graph.name;
+  if (goldens.arrays.size() > outcome.size()) {
+    throw Error("kernel {} has {} goldens, but only {} arguments and {} results", kernel, goldens.arrays.size(),
+                outcome.after.size(), outcome.returned.size());
   }
-  std::string report;
+  std::vector<Mismatch> mismatches;
   for (std::size_t i = 0; i < goldens.arrays.size(); ++i) {
     if (!goldens.arrays[i]) continue;
-    const std::string name = tensor_title(graph, i);
-    if (i < args.size() && !args[i].array)
-      throw Error("kernel {}: the scalar {} cannot have a golden", graph.name, name);
-    const Array& got = i < args.size() ? *args[i].array : returned[i - args.size()];
-    if (std::optional<Mismatch> mismatch = find_mismatch(name, got, *goldens.arrays[i], goldens.tolerance)) {
-      add_writers(*mismatch, graph, args, i);
-      report += "\n" + to_text(*mismatch);
+    if (i < outcome.after.size() && !outcome.after[i].array) {
+      throw Error("kernel {}: the scalar {} cannot have a golden", kernel, outcome.title(i));
+    }
+    if (auto mismatch = find_mismatch(outcome.title(i), outcome[i], *goldens.arrays[i], goldens.tolerance)) {
+      add_writers(*mismatch, outcome.graph, outcome.before, i);
+      mismatches.push_back(std::move(*mismatch));
     }
   }
-  if (!report.empty()) throw Error("kernel {} does not match its goldens{}", graph.name, report);
+  return mismatches;
 }
 
 }  // namespace tilery::detail

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "dsl/graph.hpp"
@@ -10,16 +12,34 @@
 
 namespace tilery::detail {
 
-/// What `Kernel::set_verify_golden_data` was given.
-struct Goldens {
-  std::vector<std::optional<Array>> arrays;  ///< For the arguments, and then for the returned tensors.
+struct ProbeGolden {
+  Array array;
   Tolerance tolerance;
 };
+using ProbeGoldens = std::map<std::string, ProbeGolden>;
 
-/// Throws with a report if an argument or a returned tensor of a finished launch differs from its golden.
-void verify_goldens(const Goldens& goldens, const Graph& graph, ArgumentSpan args, std::span<const Array> returned);
+/// What `Kernel::set_verify_golden_data` and `Kernel::set_probe_golden` were given.
+struct Goldens {
+  std::vector<std::optional<Array>> arrays{};  ///< For the arguments, and then for the returned tensors.
+  Tolerance tolerance{};
+  ProbeGoldens probes{};
+};
 
-/// What reports call an argument or, past those, a returned tensor.
-[[nodiscard]] std::string tensor_title(const Graph& graph, std::size_t position);
+/// A launch that has finished.
+struct Outcome {
+  const Graph& graph;
+  ArgumentSpan before;  ///< The arguments as they were.
+  ArgumentSpan after;
+  std::span<const Array> returned;
+
+  /// The number of arguments and returned tensors. The functions below count them in that order.
+  [[nodiscard]] std::size_t size() const { return after.size() + returned.size(); }
+  [[nodiscard]] bool is_output(std::size_t position) const;
+  [[nodiscard]] const Array& operator[](std::size_t position) const;
+  [[nodiscard]] std::string title(std::size_t position) const;
+};
+
+/// The arguments and returned tensors that differ from their goldens.
+[[nodiscard]] std::vector<Mismatch> compare_with_goldens(const Goldens& goldens, const Outcome& outcome);
 
 }  // namespace tilery::detail

@@ -63,6 +63,22 @@ std::int64_t count_tight(const Bounds& bounds) {
   return tight;
 }
 
+/// The loosest tolerance worth having for floats, as a share of a tensor's largest element.
+double loosest_share(const Graph& graph) {
+  double share = 1e-3;
+  for (const Value& value : graph.values) share = std::max(share, value.dtype == bf16 ? 5e-2 : value.dtype == f16 ? 1e-2 : 0);
+  return share;
+}
+
+/// How far an element may be from `golden`, beyond what `rtol` allows.
+double excess(const Bounds& bounds, const Array& golden, std::int64_t i, double rtol) {
+  if (golden.dtype() == i64) return bounds.at<Wholes>(i).low == bounds.at<Wholes>(i).high ? 0 : HUGE_VAL;
+  const Reals x = bounds.at<Reals>(i);
+  if (is_nan(x) || x.low == x.high) return 0;
+  const double centre = flat<float>(golden)[i];
+  return std::isfinite(x.high - x.low) ? std::max(x.high - centre, centre - x.low) - rtol * std::fabs(centre) : HUGE_VAL;
+}
+
 }  // namespace
 
 Oracle::Oracle(const Graph& graph, ArgumentSpan args, bool keep_promoted)
@@ -74,18 +90,37 @@ Oracle::Oracle(const Graph& graph, ArgumentSpan args, bool keep_promoted)
 std::vector<Mismatch> Oracle::judge(ArgumentSpan args, std::span<const Array> returned) const {
   const DefaultFloatMode float_mode;
   std::vector<Mismatch> mismatches;
+  const Outcome outcome{graph_, before_, args, returned};
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!outputs_[i]) continue;
-    const bool is_argument = i < args.size();
-    const ValueId value = is_argument ? graph_.parameters[i].value : graph_.body.tensor_yields[i - args.size()];
-    const Array& got = is_argument ? *args[i].array : returned[i - args.size()];
-    if (std::optional<Mismatch> mismatch =
-            judge_output(tensor_title(graph_, i), got, graph_[value].dtype, *outputs_[i])) {
+    const ValueId value = i < args.size() ? graph_.parameters[i].value : graph_.body.tensor_yields[i - args.size()];
+    if (auto mismatch = judge_output(outcome.title(i), outcome[i], graph_[value].dtype, *outputs_[i])) {
       add_writers(*mismatch, graph_, before_, i);
       mismatches.push_back(std::move(*mismatch));
     }
   }
   return mismatches;
+}
+
+Tolerance Oracle::tolerance_for(std::size_t position, const Array& golden) const {
+  constexpr double most_undecided = 0.01;
+  const Array wide = widened(golden);
+  Tolerance tolerance;
+  double limit = 0;
+  if (wide.dtype() == f32) {
+    tolerance.rtol = golden.dtype() == f32 ? 1e-5 : golden.dtype() == f16 ? 1e-3 : 8e-3;
+    for (const float x : flat<const float>(wide)) limit = std::isfinite(x) ? std::max<double>(limit, std::fabs(x)) : limit;
+    limit = std::max(limit * loosest_share(graph_), 1e-6);
+  }
+  if (outputs_.empty()) return {tolerance.rtol, limit, most_undecided};
+  double undecided = 0;
+  for (std::int64_t i = 0; i < wide.size(); ++i) {
+    const double distance = excess(outputs_[position].value(), wide, i, tolerance.rtol);
+    tolerance.atol = std::max(tolerance.atol, std::min(distance, limit));
+    undecided += distance > limit ? 1 : 0;
+  }
+  if (undecided > 0) tolerance.max_mismatch = std::min((undecided + 0.5) / static_cast<double>(wide.size()), most_undecided);
+  return tolerance;
 }
 
 double Oracle::tightness() const {

@@ -26,6 +26,10 @@ class Oracle {
   /// the graph depends on an `item()` that rounding can change.
   [[nodiscard]] double tightness() const;
 
+  /// A plain tolerance around `golden`, the interpreter's result for the argument or returned tensor at `position`.
+  /// It admits all that the bounds do, up to a limit that keeps it a test where they are wide.
+  [[nodiscard]] Tolerance tolerance_for(std::size_t position, const Array& golden) const;
+
  private:
   const Graph& graph_;
   std::vector<KernelArgument> before_;

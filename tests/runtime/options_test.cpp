@@ -1,6 +1,5 @@
 #include "runtime/options.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,6 +10,7 @@
 #include "runtime/io/file.hpp"
 #include "runtime/log.hpp"
 #include "runtime/option_table.hpp"
+#include "tests/support/captured_stderr.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/temp_folder.hpp"
 
@@ -138,17 +138,11 @@ TEST_CASE("a bad variable or file is named at each use until it is mended", "[op
 }
 
 TEST_CASE("the log goes to stderr and follows log_level", "[options][log]") {
-  const TempFolder folder;
-  const int terminal = dup(STDERR_FILENO);
-  const int file = open(folder.write("log", "").c_str(), O_WRONLY);
-  dup2(file, STDERR_FILENO);
+  const CapturedStderr log;
   log_at({}, LogLevel::info, "hidden");
   log_at({}, LogLevel::warn, "braces {} stay", "{0}");
   log_at({.log_level = LogLevel::debug}, LogLevel::debug, "shown");
   log_at({.log_level = LogLevel::off}, LogLevel::critical, "hidden");
-  dup2(terminal, STDERR_FILENO);
-  close(terminal);
-  close(file);
-  CHECK_THAT(folder.read("log"),
+  CHECK_THAT(log.text(),
              mentions("[tilery] [warning] braces {0} stay\n") && mentions("[debug] shown") && !mentions("hidden"));
 }
