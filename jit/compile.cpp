@@ -51,20 +51,20 @@ Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOp
   return graph;
 }
 
-Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options) {
+Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options, const TunedTiles& tiles) {
   layouts.resize(graph.parameters.size());
-  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options);
+  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options, tiles);
   if (options.super_kernels) plan = form_super_kernels(std::move(plan));
   return place_buffers(std::move(plan));
 }
 
 }  // namespace
 
-Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options) {
+Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles) {
   ConstantSplit split = split_off_constant_work(run_passes(early_passes, std::move(graph), options));
   std::optional<Plan> prelude;
-  if (split.prelude) prelude = make_plan(std::move(*split.prelude), layouts, options);
-  return {std::move(prelude), make_plan(std::move(split.rest), layouts, options)};
+  if (split.prelude) prelude = make_plan(std::move(*split.prelude), layouts, options, {});
+  return {std::move(prelude), make_plan(std::move(split.rest), layouts, options, tiles)};
 }
 
 void visit_passes(Graph graph, const CompileOptions& options, const PassVisitor& visit) {

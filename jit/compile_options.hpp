@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "jit/backend.hpp"
@@ -18,6 +19,7 @@ struct CompileOptions {
   bool pattern_rewrites = true;
   bool super_kernels = true;
   int view_fusion_level = 2;
+  std::string tuning_cache{};
 
   bool operator==(const CompileOptions&) const = default;
 };

@@ -12,3 +12,4 @@
 #include "runtime/kernel.hpp"
 #include "runtime/options.hpp"
 #include "runtime/profile/profiler.hpp"
+#include "runtime/tune/autotune.hpp"

@@ -196,8 +196,8 @@ class Lowering {
 
 }  // namespace
 
-Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options) {
-  Plan plan{.graph = std::make_unique<Graph>(std::move(graph)), .options = options};
+Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles) {
+  Plan plan{.graph = std::make_unique<Graph>(std::move(graph)), .options = options, .tiles = tiles};
   PlanWriter writer(plan);
   add_arguments(writer, layouts);
   plan.body = Lowering(writer).run();

@@ -117,6 +117,10 @@ MatmulType type_of(const PlanWriter& writer, const Product& product) {
   if (const std::vector<std::int64_t>& tile = writer.graph.contexts[product.node->context].cube_tile; !tile.empty()) {
     std::tie(type.block_m, type.block_k, type.block_n) = std::tuple(tile[1], tile[3], tile[5]);
   }
+  const StepTiles tuned = writer.next_tiles();
+  if (tuned.m > 0) type.block_m = tuned.m;
+  if (tuned.k > 0) type.block_k = tuned.k;
+  if (tuned.n > 0) type.block_n = tuned.n;
   // The bf16 instructions flush subnormals, which only a product that is written in bf16 may do.
   type.dot_instructions = writer.options.dot_instructions && type.a == writer.graph[product.node->tensor("a")].dtype;
   return type;

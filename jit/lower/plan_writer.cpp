@@ -7,6 +7,11 @@ void PlanWriter::emit(Step step) {
   plan.steps.push_back(std::move(step));
 }
 
+StepTiles PlanWriter::next_tiles() const {
+  const auto tuned = plan.tiles.find(static_cast<int>(plan.steps.size()));
+  return tuned != plan.tiles.end() ? tuned->second : StepTiles{};
+}
+
 BufferId PlanWriter::add_buffer(Buffer buffer) {
   plan.buffers.push_back(std::move(buffer));
   return static_cast<BufferId>(plan.buffers.size() - 1);

@@ -26,6 +26,9 @@ class PlanWriter {
   void emit(Statement statement) { open_.back().push_back(std::move(statement)); }
   void emit(Step step);
 
+  /// What tuning chose for the step that is emitted next.
+  [[nodiscard]] StepTiles next_tiles() const;
+
   BufferId add_buffer(Buffer buffer);
   /// A buffer that can hold a tensor of this type, but has no memory yet.
   BufferId add_scratch(const Value& type);

@@ -2,6 +2,7 @@
 
 #include "jit/lower/steps.hpp"
 #include "jit/vector/kernel.hpp"
+#include "jit/vector/operation_count.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -74,12 +75,15 @@ Step make_vector_step(PlanWriter& writer, const Group& group, Computation work) 
 
   Step step = work.outline(writer.graph, group);
   const std::vector<View::Dim>& dims = views[0]->dims;
-  const VectorKernelOptions options{
+  VectorKernelOptions options{
       .name = message("{} {}", writer.graph.name, name_of(writer.plan, step)),
       .max_rows = exprs.upper_bound(dims[dims.size() - 2].extent),
       .max_columns = exprs.upper_bound(dims.back().extent),
       .task_elements = hinted_task_size(exprs, writer.graph.contexts[step.context], *group.cause, writer.graph)};
-  step.body = std::make_shared<VectorBody>(compile_vector(work.program(exprs, group), writer.options.backend, options));
+  if (const std::int64_t tuned = writer.next_tiles().task_elements; tuned > 0) options.task_elements = tuned;
+  const VectorProgram program = work.program(exprs, group);
+  step.operations_per_element = count_float_operations(program);
+  step.body = std::make_shared<VectorBody>(compile_vector(program, writer.options.backend, options));
   step.operands = std::move(work.operands);
   return step;
 }

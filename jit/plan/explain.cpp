@@ -88,6 +88,7 @@ class Explainer {
     if (step.kind == Step::Kind::vector && !context.vec_tile.empty()) {
       line(depth + 1, message("vec tile shapes {}", context.vec_tile));
     }
+    if (plan_.tiles.contains(run.step)) line(depth + 1, message("tuned to {}", plan_.tiles.at(run.step)));
   }
 
   void print_one(const LoopNest& nest, int depth) {

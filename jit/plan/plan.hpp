@@ -13,6 +13,7 @@
 #include "jit/core.hpp"
 #include "jit/plan/view.hpp"
 #include "jit/tensor_ref.hpp"
+#include "jit/tuned_tiles.hpp"
 
 namespace tilery::detail {
 
@@ -70,6 +71,7 @@ struct Step {
   std::vector<Access> operands{};      ///< Those of a matmul start with `a` [..., m, k] and `b` [..., k, n].
   BufferId constant = BufferId::none;  ///< The constant that a matmul's `b` lies in.
   std::shared_ptr<const StepBody> body{};
+  int operations_per_element = 0;  ///< Of a vector step, for the profiler.
 };
 
 struct Statement;
@@ -145,6 +147,7 @@ struct Plan {
   /// What the statements and views point into, and the owner of their expressions.
   std::unique_ptr<Graph> graph;
   CompileOptions options{};
+  TunedTiles tiles{};
   std::vector<Buffer> buffers{};
   /// For each parameter and then each returned tensor. That of a scalar has no buffer, and its symbol as the offset.
   std::vector<View> arguments{};

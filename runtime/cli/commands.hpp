@@ -43,4 +43,10 @@ struct ProfileRequest {
 };
 int profile(const ProfileRequest& request);
 
+struct TuneRequest {
+  std::string path{};
+  double seconds = 5;
+};
+int tune(const TuneRequest& request);
+
 }  // namespace tilery::cli

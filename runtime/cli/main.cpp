@@ -29,6 +29,7 @@ class CommandLine {
     add_bench();
     add_explain();
     add_profile();
+    add_tune();
   }
 
   int execute(int argc, char** argv) {
@@ -103,6 +104,12 @@ class CommandLine {
     add_case(command, request.path);
     command.add_option("-o,--output", request.folder, "The folder for the profile")->type_name("DIR")->required();
     command.add_option("--steps", request.steps, "How many launches to record; 10 by default")->type_name("N");
+  }
+
+  void add_tune() {
+    auto [command, request] = add("tune", "Search for the fastest tile shapes of a case, and keep them", tune);
+    add_case(command, request.path);
+    command.add_option("--seconds", request.seconds, "The most time to spend; 5 by default")->type_name("S");
   }
 
   /// The settings are scoped, so that they win over the options of a case.

@@ -37,6 +37,9 @@ class DeviceCore final : public Core {
   /// Null unless the present launch is profiled.
   [[nodiscard]] CoreLog* log() const { return logs_ != nullptr ? logs_ + lane_ : nullptr; }
 
+  /// For the rest of the launch, each core notes what it does in the log for its lane.
+  void log_to(std::vector<CoreLog>& logs) { logs_ = logs.data(); }
+
   /// Counts the cores for which the enclosing jobs have no task left, as they are idle or about to be.
   [[nodiscard]] int available() const override;
 
@@ -86,9 +89,6 @@ class Launch {
   Launch& operator=(const Launch&) = delete;
 
   [[nodiscard]] DeviceCore& core() const { return *core_; }
-
-  /// From now on each core notes what it does in the log for its lane.
-  void log_to(std::vector<CoreLog>& logs) { core_->logs_ = logs.data(); }
 
  private:
   DefaultFloatMode float_mode_;

@@ -1,10 +1,23 @@
 #include "runtime/execute/executor.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/execute/frame.hpp"
+#include "runtime/profile/recording.hpp"
 
 namespace tilery::detail {
+namespace {
+
+double bytes_in(std::span<const BoundArgument> arguments) {
+  double bytes = 0;
+  for (const BoundArgument& argument : arguments) {
+    if (const ArrayLayout* array = argument.array) bytes += static_cast<double>(array->size) * size_of(array->dtype);
+  }
+  return bytes;
+}
+
+}  // namespace
 
 std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgument> parameters) {
   Frame frame(code, parameters, nullptr, nullptr);
@@ -19,8 +32,20 @@ std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgum
   return results;
 }
 
-void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer) {
-  Frame(code, arguments, code.plan->local_bytes > 0 ? core.local_memory() : nullptr, observer).run(code.body, &core);
+void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer, KernelLog* log) {
+  Frame frame(code, arguments, code.plan->local_bytes > 0 ? core.local_memory() : nullptr, observer);
+  const std::span<const Instruction> body = code.body;
+  std::size_t done = 0;
+  if (log != nullptr) {
+    core.log_to(log->cores);
+    log->footprint_bytes = std::max(log->footprint_bytes, bytes_in(arguments));
+    for (int phase = 0; phase < std::ssize(log->phases); ++phase) {
+      const LaunchSpan span(log, SpanKind::phase, phase);
+      const std::size_t start = std::exchange(done, log->facts.phases[phase].end);
+      frame.run(body.subspan(start, done - start), &core);
+    }
+  }
+  frame.run(body.subspan(done), &core);
 }
 
 }  // namespace tilery::detail

@@ -12,6 +12,7 @@
 namespace tilery::detail {
 
 class RunObserver;
+struct KernelLog;
 
 /// One entry of `Plan::arguments` for one run.
 struct BoundArgument {
@@ -24,6 +25,7 @@ struct BoundArgument {
 /// a rule of the kernel.
 [[nodiscard]] std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgument> parameters);
 
-void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer);
+/// `log` is null unless the launch is profiled.
+void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer, KernelLog* log = nullptr);
 
 }  // namespace tilery::detail

@@ -5,6 +5,7 @@
 
 #include "jit/plan/cost.hpp"
 #include "runtime/execute/observer.hpp"
+#include "runtime/execute/profiling.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -55,7 +56,7 @@ Frame::Frame(const Frame& outer, const LoopCode& loop, DeviceCore& core)
   for (const LoopCode::Level& level : loop.levels) set(level.trips, outer[level.trips]);
 }
 
-void Frame::run(const Instructions& instructions, DeviceCore* core) {
+void Frame::run(std::span<const Instruction> instructions, DeviceCore* core) {
   const Frame& frame = *this;
   for (const Instruction& next : instructions) {
     switch (next.opcode) {
@@ -150,6 +151,9 @@ void Frame::run_step(const StepCode& step, DeviceCore& core) {
   for (std::size_t i = 0; i < step.operands.size(); ++i) fill(refs[i], step.operands[i]);
   const std::span<const TensorRef> operands(refs.data(), step.operands.size());
   const auto run_body = [&] {
+    const auto number = static_cast<int>(&step - code_.steps.data());
+    const Activity activity(core.log(), SpanKind::step, number);
+    if (CoreLog* log = core.log()) count_call(log->totals[number], *step.step, operands);
     try {
       step.step->body->run(operands, step.constant < 0 ? nullptr : arguments_[step.constant].constant, core);
     } catch (const Error& error) {

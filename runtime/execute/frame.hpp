@@ -20,7 +20,7 @@ class Frame {
   Frame(const Frame& outer, const LoopCode& loop, DeviceCore& core);
 
   /// `core` may be null if the instructions only compute integers.
-  void run(const Instructions& instructions, DeviceCore* core);
+  void run(std::span<const Instruction> instructions, DeviceCore* core);
 
   [[nodiscard]] std::int64_t operator[](Register source) const { return registers_[static_cast<std::size_t>(source)]; }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/device/float_mode.hpp"
+#include "runtime/execute/profiling.hpp"
 #include "runtime/kernel/audit.hpp"
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/storage.hpp"
@@ -47,9 +48,18 @@ void Call::compute(ArgumentSpan args, std::span<const Array> results, const Devi
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (is_stored_to(variant->graph.parameters[i].role)) Storage::of(*args[i].array).note_written();
   }
-  if (!variant->executable) return interpret_into(variant->graph, args, results);
   const Launch launch(device, settings->cores);
-  variant->executable->run(args, results, launch.core());
+  KernelLog* const log = profile_log(launch.core().cores());
+  const LaunchSpan span(log, SpanKind::launch);
+  if (!variant->executable) return interpret_into(variant->graph, args, results);
+  variant->executable->run(args, results, launch.core(), nullptr, log);
+}
+
+KernelLog* Call::profile_log(int cores) const {
+  if (ticket.recording() == nullptr) return nullptr;
+  return &ticket.recording()->kernel_log(variant, cores, [&] {
+    return variant->executable ? facts_of(variant->executable->code()) : KernelFacts{variant->graph.name};
+  });
 }
 
 }  // namespace tilery::detail

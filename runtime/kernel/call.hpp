@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/kernel/state.hpp"
+#include "runtime/profile/recording.hpp"
 
 namespace tilery::detail {
 
@@ -28,6 +29,11 @@ class Call {
   std::shared_ptr<const Variant> variant;
   std::shared_ptr<const Goldens> goldens;
   std::shared_ptr<const ProbeTape> tape;  ///< Set if a probe prints or has a golden.
+  ProfileTicket ticket;
+
+ private:
+  /// Null unless the launch is profiled.
+  [[nodiscard]] KernelLog* profile_log(int cores) const;
 };
 
 }  // namespace tilery::detail

@@ -84,13 +84,13 @@ std::shared_ptr<const std::vector<Array>> Executable::folded_constants(ArgumentS
   });
 }
 
-void Executable::run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer) const {
+void Executable::run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer, KernelLog* log) const {
   const auto folded = folded_constants(args, core);
   Bindings bindings(plan());
   bindings.add(args, is_packed_);
   if (folded) bindings.add(*folded, is_packed_);
   bindings.add(results, is_packed_);
-  execute(code_, bindings.all(), core, observer);
+  execute(code_, bindings.all(), core, observer, log);
 }
 
 void Executable::pack(ArgumentSpan args, DeviceCore& core) const {

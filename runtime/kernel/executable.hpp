@@ -20,11 +20,12 @@ class Executable {
 
   [[nodiscard]] const Plan& plan() const { return compiled_.plan; }
   [[nodiscard]] const std::optional<Plan>& prelude() const { return compiled_.prelude; }
+  [[nodiscard]] const Code& code() const { return code_; }
 
   /// New arrays for what the kernel returns.
   [[nodiscard]] std::vector<Array> allocate_results(ArgumentSpan args) const;
-  /// The observer does not see the prelude.
-  void run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer = nullptr) const;
+  /// The observer and the log do not see the prelude.
+  void run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer = nullptr, KernelLog* log = nullptr) const;
   /// Does the work on constants that the first run would do.
   void pack(ArgumentSpan args, DeviceCore& core) const;
 

@@ -10,6 +10,9 @@
 #include "runtime/device/float_mode.hpp"
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/log.hpp"
+#include "runtime/profile/recording.hpp"
+#include "runtime/tune/cached_tiles.hpp"
+#include "jit/perf_map.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -67,7 +70,9 @@ std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const
   if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
   const DefaultFloatMode float_mode;  // Constants are folded as they would be computed.
   const auto start = std::chrono::steady_clock::now();
-  auto variant = std::make_shared<const Variant>(source, args, wanted);
+  const HostSpan span(SpanKind::compile, source.name);
+  enable_perf_map(settings.perf_map);
+  auto variant = with_cached_tiles(std::make_shared<const Variant>(source, args, wanted), settings);
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_at(settings, LogLevel::info, "compiled kernel {} for {} in {} ms", source.name, name_of(wanted.backend),
          time.count());

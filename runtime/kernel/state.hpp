@@ -23,6 +23,8 @@ class KernelState {
 
   /// Checks the arguments, and compiles unless that has been done. Threads that need the same variant wait for one.
   [[nodiscard]] std::shared_ptr<const Variant> variant_for(ArgumentSpan args, const Settings& settings);
+  /// From now on `variant` is found before any other that serves the same arguments.
+  void keep(std::shared_ptr<const Variant> variant);
   [[nodiscard]] int compile_count() const { return compile_count_.load(); }
 
   /// Launches that have begun or are queued keep the goldens that they had.
@@ -36,7 +38,6 @@ class KernelState {
  private:
   [[nodiscard]] std::mutex& mutex() const;
   [[nodiscard]] std::shared_ptr<const Variant> find(ArgumentSpan args, const CompileOptions& wanted);
-  void keep(std::shared_ptr<const Variant> variant);
 
   std::vector<std::shared_ptr<const Variant>> variants_;  ///< The latest to be used is first.
   std::shared_ptr<const Goldens> goldens_;

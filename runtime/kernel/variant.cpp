@@ -66,7 +66,8 @@ CompileOptions compile_options_of(const Settings& settings) {
           .horizontal_fusion = settings.horizontal_fusion,
           .pattern_rewrites = settings.pattern_rewrites,
           .super_kernels = settings.super_kernels,
-          .view_fusion_level = settings.view_fusion_level};
+          .view_fusion_level = settings.view_fusion_level,
+ .tuning_cache = settings.tuning_cache};
 }
 
 Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted)
@@ -77,10 +78,12 @@ Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOpt
   });
   for (const auto& [name, is_printed] : probes_in(graph)) prints = prints || is_printed;
   if (options.backend == Backend::interpreter) return;
-  std::vector<Layout> layouts;
   for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.signature[i], args[i]));
   executable.emplace(compile(graph, layouts, options));
 }
+
+Variant::Variant(const Variant& other, const TunedTiles& tiles)
+    : options(other.options), key(other.key), layouts(other.layouts), graph(other.graph), executable(std::in_place, compile(graph, layouts, options, tiles)) {}
 
 bool Variant::serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const {
   auto next = key.begin();

@@ -20,6 +20,8 @@ namespace tilery::detail {
 struct Variant {
   /// The arguments must have passed `check_arguments`.
   Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted);
+  /// `other` with these tiles in place of its own. It must have an executable.
+  Variant(const Variant& other, const TunedTiles& tiles);
 
   /// Whether it was compiled for such arguments and options. They must have passed `check_arguments` too.
   [[nodiscard]] bool serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const;
@@ -29,6 +31,7 @@ struct Variant {
 
   CompileOptions options;
   std::vector<std::int64_t> key;
+  std::vector<Layout> layouts;
   Graph graph;                           ///< As traced.
   std::optional<Executable> executable;  ///< None for the interpreter.
   bool prints = false;  ///< Whether a probe asks to be printed.

@@ -73,6 +73,13 @@ class SpanList {
 };
 
 struct alignas(64) StepTotals {
+  void add(const StepTotals& more) {
+    calls += more.calls;
+    busy += more.busy;
+    operations += more.operations;
+    bytes += more.bytes;
+  }
+
   std::int64_t calls = 0;
   Ticks busy = 0;
   double operations = 0;

@@ -6,6 +6,12 @@
 
 namespace tilery::detail {
 
+StepTotals KernelLog::totals_of(std::size_t step) const {
+  StepTotals sum;
+  for (const CoreLog& core : cores) sum.add(core.totals[step]);
+  return sum;
+}
+
 void Recording::open() {
   // A child has none of the threads that hold tickets, and must not write to its parent's profile.
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {

@@ -20,13 +20,19 @@ struct StepFacts {
   std::string source{};
   int phase = 0;
   std::int64_t local_bytes = 0;  ///< Of the tiles that it reads and writes in local memory.
+  bool stays_local = false; ///< Whether it touches no other memory.
   bool integer = false;          ///< Whether it is an int8 matmul.
+};
+
+struct PhaseFacts {
+  std::string name;
+  std::size_t end;  ///< It ends before this instruction of the plan's code.
 };
 
 /// What a report needs to know of a compiled kernel.
 struct KernelFacts {
   std::string name{};
-  std::vector<std::string> phases{};
+  std::vector<PhaseFacts> phases{};
   std::vector<StepFacts> steps{};
   std::int64_t local_bytes = 0;
 };
@@ -38,12 +44,15 @@ struct Tally {
 
 /// The launches of one compiled kernel from one thread, on one count of cores.
 struct KernelLog {
+  /// Over all cores.
+  [[nodiscard]] StepTotals totals_of(std::size_t step) const;
+
   std::shared_ptr<const void> code;  ///< Held so that no other kernel gets its address, by which the log is found.
   KernelFacts facts;
   std::vector<CoreLog> cores{};
   std::vector<Tally> phases{};
   Tally launches{};
-  double footprint_bytes = 0;  ///< The most that the arguments and workspaces of a launch took.
+  double footprint_bytes = 0;  ///< The most that the arguments and results of a launch took.
 };
 
 struct ThreadLog {

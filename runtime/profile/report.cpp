@@ -31,14 +31,7 @@ struct KernelTotals {
     };
     add_tally(launches, log.launches);
     for (std::size_t phase = 0; phase < phases.size(); ++phase) add_tally(phases[phase], log.phases[phase]);
-    for (const CoreLog& core : log.cores) {
-      for (std::size_t step = 0; step < steps.size(); ++step) {
-        steps[step].calls += core.totals[step].calls;
-        steps[step].busy += core.totals[step].busy;
-        steps[step].operations += core.totals[step].operations;
-        steps[step].bytes += core.totals[step].bytes;
-      }
-    }
+    for (std::size_t step = 0; step < steps.size(); ++step) steps[step].add(log.totals_of(step));
     footprint_bytes = std::max(footprint_bytes, log.footprint_bytes);
   }
 
@@ -77,9 +70,10 @@ std::vector<Row> step_rows(const KernelTotals& kernel, const Roofline& roofline,
     const double part =
         static_cast<double>(totals.busy) / static_cast<double>(std::max<Ticks>(busy_in_phase[step.phase], 1));
     const double seconds = part * seconds_of(kernel.phases[step.phase].ticks, seconds_per_tick);
-    const Work work{totals.operations, totals.bytes, seconds, step.integer, kernel.footprint_bytes};
+    const double footprint = step.stays_local ? static_cast<double>(step.local_bytes) : kernel.footprint_bytes;
+    const Work work{totals.operations, totals.bytes, seconds, step.integer, footprint};
     const double idle = std::max(roofline.cores * seconds - seconds_of(totals.busy, seconds_per_tick), 0.0);
-    rows.push_back({facts.name, step.name, facts.phases[step.phase], step.source, roofline.cores, totals.calls, work,
+    rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, totals.calls, work,
                     place_on_roofline(work, roofline), step.local_bytes, idle});
   }
   return rows;

@@ -10,7 +10,7 @@ namespace {
 
 Title title_of(const Span& span, const KernelFacts& kernel) {
   if (span.kind == SpanKind::launch) return {span.kind, kernel.name, kernel.name};
-  if (span.kind == SpanKind::phase) return {span.kind, kernel.phases[span.item], kernel.name};
+  if (span.kind == SpanKind::phase) return {span.kind, kernel.phases[span.item].name, kernel.name};
   if (span.item == no_step) return {span.kind, std::string(name_of(span.kind)), kernel.name};
   const StepFacts& step = kernel.steps[span.item];
   return {span.kind, step.name, kernel.name, step.source};

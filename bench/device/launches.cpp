@@ -1,0 +1,56 @@
+#include <atomic>
+#include <tilery/tilery.hpp>
+
+#include "bench/device/groups.hpp"
+#include "runtime/device/device_core.hpp"
+
+namespace tilery::bench {
+namespace {
+
+void measure_tiny_kernel(Suite& suite, const std::string& name, const Kernel& kernel, bool returns) {
+  if (!suite.wants("launch", name)) return;
+  const Array a = Array::random({8}), b = Array::random({8}, f32, {.seed = 1}), out = Array::zeros({8});
+  const Array sum = returns ? kernel(a, b)[0] : (kernel(a, b, out), out);
+  if (sum.data<float>()[7] != a.data<float>()[7] + b.data<float>()[7]) throw Error("{} is wrong", name);
+  const Race race({{"Tilery", [&] { returns ? kernel(a, b) : kernel(a, b, out); }}}, 0.2);
+  suite.add_figure({"launch", name, Device().cores(), 1e6 * race.seconds("Tilery"), "us", std::nullopt, 1});
+}
+
+/// A launch does not wait for a core that comes too late to get a task. With `all_meet` its tasks make it wait.
+void launch_empty_tasks(int cores, bool all_meet) {
+  const detail::Launch launch(Device(0), cores);
+  std::atomic<int> arrived = 0;
+  launch.core().for_each(cores, [&](detail::Core&, std::int64_t) {
+    if (!all_meet) return;
+    for (++arrived; arrived < cores;) continue;
+  });
+}
+
+void measure_empty_launch(Suite& suite, const std::string& name, bool all_meet) {
+  const int cores = Device().cores();
+  if (!suite.wants("launch", name)) return;
+  std::vector<Contender> contenders = {{"Tilery", [=] { launch_empty_tasks(cores, all_meet); }}};
+#ifdef _OPENMP
+  const auto empty_region = [=] {
+#pragma omp parallel num_threads(cores)
+    asm volatile("");  // Without it the compiler drops the region.
+  };
+  contenders.push_back({"OpenMP", empty_region});
+#endif
+  suite.measure({"launch", name, cores, "call", {{"OpenMP", 1}}}, contenders);
+}
+
+}  // namespace
+
+void measure_launches(Suite& suite) {
+  const auto add_into = [](const Tensor& a, const Tensor& b, const Tensor& out) { out(all) = a + b; };
+  const auto add = [](const Tensor& a, const Tensor& b) { return a + b; };
+  const Signature dynamic = {input("a", {"n"}), input("b", {"n"}), output("out", {"n"})};
+  measure_tiny_kernel(suite, "tiny kernel", jit("add", add_into), false);
+  measure_tiny_kernel(suite, "tiny kernel, dynamic extent", jit("add", add_into, dynamic), false);
+  measure_tiny_kernel(suite, "tiny kernel that returns", jit("add", add), true);
+  measure_empty_launch(suite, "empty, a task for each core", false);
+  measure_empty_launch(suite, "empty, every core takes part", true);
+}
+
+}  // namespace tilery::bench

@@ -1,0 +1,77 @@
+#include "runtime/execute/profiling.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace tilery::detail {
+namespace {
+
+bool holds_work(const Statement& statement) { return statement.as<RunStep>() != nullptr || !statement.bodies().empty(); }
+
+bool starts_work(const Instruction& instruction) {
+  const Opcode code = instruction.opcode;
+  return code == Opcode::step || code == Opcode::loop || code == Opcode::choice || code == Opcode::overlap;
+}
+
+StepFacts facts_of_step(const Plan& plan, int number, int phase) {
+  const Step& step = plan.steps[number];
+  StepFacts facts{.name = message("{} {}", number, name_of(plan, step)),
+                  .source = to_text(step.where),
+                  .phase = phase,
+                  .stays_local = true,
+                  .integer = step.kind == Step::Kind::matmul && !is_float(step.operands[0].view.dtype)};
+  std::set<BufferId> buffers;
+  for (const Access& operand : step.operands) {
+    if (operand.view.buffer == BufferId::none || !buffers.insert(operand.view.buffer).second) continue;
+    const Buffer& buffer = plan[operand.view.buffer];
+    if (buffer.kind == Buffer::Kind::local) facts.local_bytes += buffer.max_bytes;
+    facts.stays_local = facts.stays_local && buffer.kind == Buffer::Kind::local;
+  }
+  return facts;
+}
+
+/// A broadcast element counts once.
+std::int64_t distinct_elements(const TensorRef& operand) {
+  std::int64_t count = 1;
+  for (int dim = 0; dim < operand.rank; ++dim) {
+    if (operand.strides[dim] != 0 || operand.extents[dim] == 0) count *= operand.extents[dim];
+  }
+  return count;
+}
+
+}  // namespace
+
+KernelFacts facts_of(const Code& code) {
+  const Plan& plan = *code.plan;
+  KernelFacts facts{.name = plan.graph->name, .local_bytes = plan.local_bytes};
+  facts.steps.resize(plan.steps.size());
+  // Each statement that holds work is one instruction, and they come in the same order.
+  auto after = code.body.begin();
+  for (const Statement& statement : plan.body) {
+    if (holds_work(statement)) after = std::find_if(after, code.body.end(), starts_work) + 1;
+    if (!is_region(statement)) continue;
+    const int phase = static_cast<int>(facts.phases.size());
+    const auto* overlap = statement.as<Overlap>();
+    facts.phases.push_back({overlap != nullptr ? "super kernel " + overlap->name : message("region {}", phase + 1),
+                            static_cast<std::size_t>(after - code.body.begin())});
+    for_each_statement({&statement, 1}, [&](const Statement& inner) {
+      if (const auto* run = inner.as<RunStep>()) facts.steps[run->step] = facts_of_step(plan, run->step, phase);
+    });
+  }
+  return facts;
+}
+
+void count_call(StepTotals& totals, const Step& step, std::span<const TensorRef> operands) {
+  const bool is_matmul = step.kind == Step::Kind::matmul;
+  const std::int64_t operations =
+      is_matmul ? 2 * operands[1].extents[operands[1].rank - 1] : step.operations_per_element;
+  std::int64_t bytes = 0;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (step.operands[i].view.buffer != BufferId::none) bytes += distinct_elements(operands[i]) * size_of(operands[i].dtype);
+  }
+  ++totals.calls;
+  totals.operations += static_cast<double>(operands[0].size()) * static_cast<double>(operations);
+  totals.bytes += static_cast<double>(bytes);
+}
+
+}  // namespace tilery::detail

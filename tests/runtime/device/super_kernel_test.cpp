@@ -1,0 +1,80 @@
+#include <optional>
+#include <random>
+#include <tilery/tilery.hpp>
+
+#include "tests/runtime/device/kernels.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace tilery;
+
+namespace {
+
+/// Ops on earlier values and stores to `state`, each in one of two scopes or in none. So scopes are often split, and
+/// their regions have every kind of dependence, on memory that the compiler reuses too.
+std::vector<Tensor> tangled_network(unsigned seed, const Tensor& x, Tensor state) {
+  std::minstd_rand random(seed);
+  std::vector<Tensor> values = {x, x * 0.5};
+  for (int op = 0; op < 24; ++op) {
+    const Tensor a = values[random() % values.size()], b = values[random() % values.size()];
+    std::optional<SuperKernel> scope;
+    if (const auto choice = random() % 6; choice > 0) scope.emplace(choice == 1 ? "rare" : "common");
+    const auto kind = random() % 6;
+    if (kind == 0) state(all) = a - b;
+    if (kind == 1) values.push_back(a + state);
+    if (kind == 2) values.push_back(softmax(a, {.dim = 0}));
+    if (kind == 3) values.push_back(cumsum(a, 1) * 0.1);
+    if (kind >= 4) values.push_back(tanh(matmul(a, b)));
+  }
+  state(0) += 1;
+  return {values.end() - std::min<std::ptrdiff_t>(std::ssize(values), 6), values.end()};
+}
+
+}  // namespace
+
+TEST_CASE("super kernels change no bit of any result, on any count of cores", "[super_kernel]") {
+  const unsigned seed = GENERATE(range(1U, 13U));
+  CAPTURE(seed);
+  const Kernel kernel = jit("tangled", [seed](Tensor x, Tensor state) { return tangled_network(seed, x, state); });
+  const auto run = [&](bool super_kernels, int cores) {
+    const ScopedOption scopes("super_kernels", super_kernels), count("cores", cores);
+    const Array state = Array::random({72, 72}, f32, {.seed = 2});
+    std::vector<Array> results = kernel(Array::random({72, 72}), state);
+    results.push_back(state);
+    return results;
+  };
+  const std::vector<Array> expected = run(false, 1);
+  for (const int cores : {1, 2, 2, 2, 4, 4}) CHECK(std::ranges::equal(run(true, cores), expected, test::same_bits));
+}
+
+TEST_CASE("explain lists what a super kernel holds, and why it was split", "[super_kernel]") {
+  const bool middle_inside = GENERATE(true, false);
+  const Kernel kernel = jit("chain", [middle_inside](Tensor x) {
+    std::optional<SuperKernel> scope(std::in_place, "sp1");
+    x = matmul(x, x);
+    if (!middle_inside) scope.reset();
+    x = cumsum(x, 0);
+    if (!middle_inside) scope.emplace("sp1");
+    return matmul(x, x);
+  });
+  const std::string text = kernel.explain(Array::zeros({16, 16}));
+  CAPTURE(text);
+  CHECK_THAT(text, mentions("super kernel sp1"));
+  const std::size_t split = text.find("split");
+  REQUIRE((split == std::string::npos) == middle_inside);
+  if (!middle_inside) CHECK_THAT(text.substr(split, text.find('\n', split) - split), mentions("cumsum"));
+
+  const ScopedOption off("super_kernels", false);
+  CHECK_THAT(kernel.explain(Array::zeros({16, 16})), !mentions("super kernel sp1"));
+}
+
+TEST_CASE("an error in a super kernel comes out of the call, and the next call works", "[super_kernel]") {
+  const Kernel kernel = jit("branches", [](Tensor x, Tensor rows) {
+    const SuperKernel scope("sp1");
+    return std::vector{matmul(x, x), matmul(index_select(x, 0, rows), x)};
+  });
+  const ScopedOption cores("cores", 2);
+  const Array x = Array::random({64, 64}, f32, {.low = 1, .high = 1}), rows = Array::zeros({64}, i64);
+  rows.data<std::int64_t>()[9] = 640;
+  CHECK_THROWS_WITH(kernel(x, rows), mentions("640") && mentions("super_kernel_test.cpp:"));
+  CHECK(test::all_are(kernel(x, Array::zeros({64}, i64))[1], 64));
+}
