@@ -87,6 +87,21 @@ MatrixProduct Batch::operator[](std::int64_t index) const {
   return product;
 }
 
+Series Batch::series_from(std::int64_t index, std::int64_t limit) const {
+  const int last = dims_ - 1;
+  std::int64_t length = call_.a->extents[last];
+  const auto continues = [&](const TensorRef* tensor, int dim) {
+    return byte_stride(tensor, dim) == length * byte_stride(tensor, last);
+  };
+  for (int dim = last - 1; dim >= 0; length *= call_.a->extents[dim--]) {
+    if (!continues(call_.a, dim) || !continues(call_.b, dim) || !continues(call_.addend, dim) ||
+        !continues(call_.out, dim))
+      break;
+  }
+  return {std::min(limit, length - index % length), byte_stride(call_.a, last), byte_stride(call_.b, last),
+          byte_stride(call_.addend, last), byte_stride(call_.out, last)};
+}
+
 void Batch::run_epilogue(std::int64_t index, std::int64_t row, std::int64_t column, const MatrixProduct& tile) const {
   const int row_dim = call_.a->rank - 2;
   Index position;

@@ -4,6 +4,7 @@
 
 #include "jit/matmul/matmul.hpp"
 #include "jit/matmul/matrix.hpp"
+#include "jit/matmul/series.hpp"
 
 namespace tilery::detail {
 
@@ -16,6 +17,9 @@ class Batch {
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] const MatrixProduct& first() const { return first_; }
   [[nodiscard]] MatrixProduct operator[](std::int64_t index) const;
+
+  /// The evenly spaced products from `index` on, but at most `limit`.
+  [[nodiscard]] Series series_from(std::int64_t index, std::int64_t limit) const;
 
   /// Hands `tile.out`, which starts at `row` and `column` of product `index`, to the epilogue in the call's own terms.
   void run_epilogue(std::int64_t index, std::int64_t row, std::int64_t column, const MatrixProduct& tile) const;

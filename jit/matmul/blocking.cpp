@@ -20,7 +20,8 @@ Method choose_method(const MatrixProduct& product, bool packed) {
   const bool long_enough = product.k >= 128 || (product.k >= 32 && product.k % 16 == 0);
   if (!long_enough) return Method::panels;
   const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
-  if (product.n <= 4 && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {
+  const std::int64_t few_columns = product.k >= 256 ? 8 : 4;
+  if (product.n <= few_columns && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {
     return Method::transposed_dots;
   }
   const std::int64_t few_rows = product.k >= 256 ? max_dot_rows : max_dot_rows / 2;
@@ -44,9 +45,14 @@ Limits cache_limits(const MatrixProduct& product, bool packed) {
   if (product.m <= strip_rows) {
     // One strip reads `b` just once. In place, its rows are separate streams, of which the CPU follows only a few.
     if (packed) return {strip_rows, 1024, 512, 256 << 10};
-    if (product.b.has_adjacent_columns() && product.n > 256) return {strip_rows, 8, 4096, 128 << 10};
+    if (product.b.has_adjacent_columns() && product.n > 256) return {strip_rows, 8, 16384, 512 << 10};
     if (product.b.has_adjacent_columns()) return {strip_rows, 32, 256, 128 << 10};
   }
+  // The first strip waits for `b` in place, which it does least if the strips before have just prefetched it. Small
+  // groups make them take turns often, but read `a` more often, so that must stay in the L2 cache.
+  const bool takes_turns = !packed && product.b.has_adjacent_columns() && product.m <= 128;
+  if (takes_turns)
+    return {.rows = 128, .steps = product.m <= 32 ? 256 : 512, .columns = 512, .group_bytes = caches.l1 / 2};
   return {.rows = 288, .steps = 512, .columns = 512, .group_bytes = caches.l2 / 4};
 }
 

@@ -1,6 +1,7 @@
 #include "jit/matmul/constant.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -27,6 +28,23 @@ Memory allocate_packed(std::int64_t bytes) {
 #endif
   return memory;
 }
+
+/// Holds the id of the process that packs, so that a forked child takes the lock over from a thread that it lacks.
+class PackingLock {
+ public:
+  explicit PackingLock(std::atomic<int>& holder) : holder_(holder) {
+    const int self = getpid();
+    while (holder_.exchange(self) == self) holder_.wait(self);
+  }
+  PackingLock(const PackingLock&) = delete;
+  ~PackingLock() {
+    holder_.store(0);
+    holder_.notify_all();
+  }
+
+ private:
+  std::atomic<int>& holder_;
+};
 
 }  // namespace
 
@@ -97,7 +115,7 @@ const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) 
 }
 
 const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& core) {
-  const std::lock_guard lock(packing_);
+  const PackingLock lock(packing_process_);
   if (const Copy* copy = existing_copy(layout)) return *copy;
 
   const PanelFormat format = layout.format;
@@ -108,6 +126,8 @@ const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& 
   auto copy = std::make_unique<Copy>();
   copy->layout = layout;
   copy->panels = packed_panels(nullptr, dtype_, layout.k, format);
+  // Panels that are read side by side would otherwise often meet in the same cache sets and memory banks.
+  if (copy->panels.panel_stride >= 32 << 10) copy->panels.panel_stride += 5 * cache_line;
   copy->bytes = copy->panels.panel_stride * format.panels(layout.n);
   copy->memory = allocate_packed(copy->bytes);
   copy->panels.data = copy->memory.get();

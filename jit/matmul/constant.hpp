@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
 #include "dsl/dtype.hpp"
 #include "jit/core.hpp"
@@ -43,8 +42,8 @@ class ConstantMemory {
   const std::byte* data_;
   DType dtype_;
   std::int64_t size_;
-  std::mutex packing_;
-  std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.
+  std::atomic<int> packing_process_ = 0;  ///< A lock.
+  std::unique_ptr<Copy> copies_;          ///< The newest, which owns the older ones.
   std::atomic<const Copy*> newest_ = nullptr;
 };
 

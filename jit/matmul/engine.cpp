@@ -41,15 +41,36 @@ void add_to(const Matrix& total, const Matrix& part, std::int64_t rows, std::int
   }
 }
 
+/// Calls `body(range, core)` for ranges that cover the tasks.
+template <class Body>
+void share_tasks(std::int64_t tasks, int cores, Core& core, const Body& body) {
+  if (cores == 1) return body(Range{0, tasks}, core);
+  const std::int64_t per_claim = pieces(tasks, std::int64_t{32} * cores);
+  core.for_each(pieces(tasks, per_claim),
+                [&](Core& worker, std::int64_t claim) { body(piece(claim, per_claim, tasks), worker); });
+}
+
+void run_series(const Batch& batch, Range products, MicroKernels& kernels) {
+  for (std::int64_t done = 0; done < products.count;) {
+    const Series series = batch.series_from(products.first + done, products.count - done);
+    multiply_series(batch[products.first + done], series, kernels);
+    done += series.count;
+  }
+}
+
 /// One call of a matmul step. Its tasks are numbered by matrix, chunk of k, column of tiles and row of tiles.
-class Run {
+class TiledRun {
  public:
-  Run(const MatmulCall& call, const MatmulType& type, MicroKernels& kernels, Core& core)
-      : call_(call), kernels_(kernels), format_(kernels.format()), batch_(call), first_(batch_.first()) {
-    if (first_.m == 0 || first_.n == 0 || batch_.size() == 0) return;
-    first_packed_ = find_packed(first_, core);
-    blocking_ = choose_blocking(first_, batch_.size(), first_packed_.data != nullptr, type, format_);
-    if (worth_sharing(first_, batch_.size())) cores_ = core.available();
+  TiledRun(const MatmulCall& call, const Batch& batch, const MatmulType& type, MicroKernels& kernels, int cores,
+           Core& core)
+      : call_(call),
+        kernels_(kernels),
+        format_(kernels.format()),
+        batch_(batch),
+        first_(batch.first()),
+        first_packed_(find_packed(first_, core)),
+        blocking_(choose_blocking(first_, batch.size(), first_packed_.data != nullptr, type, format_)),
+        cores_(cores) {
     if (cores_ > 1) share_between_cores(blocking_, first_, batch_.size(), cores_, format_);
     down_ = pieces(first_.m, blocking_.tile_m);
     across_ = pieces(first_.n, blocking_.tile_n);
@@ -60,13 +81,7 @@ class Run {
 
   void run(Core& core) const {
     const std::int64_t tasks = batch_.size() * chunks_ * across_ * down_;
-    if (cores_ == 1) {
-      run_tasks({0, tasks}, core);
-    } else {
-      const std::int64_t per_claim = pieces(tasks, std::int64_t{64} * cores_);
-      core.for_each(pieces(tasks, per_claim),
-                    [&](Core& worker, std::int64_t claim) { run_tasks(piece(claim, per_claim, tasks), worker); });
-    }
+    share_tasks(tasks, cores_, core, [this](Range claimed, Core& worker) { run_tasks(claimed, worker); });
     for (std::int64_t index = 0; chunks_ > 1 && index < batch_.size(); ++index) combine_chunks(index);
   }
 
@@ -83,7 +98,6 @@ class Run {
   }
 
   void run_tasks(Range tasks, Core& core) const {
-    if (tasks.count == 0) return;
     const std::int64_t sums_bytes =
         call_.epilogue == nullptr ? 0 : blocking_.tile_m * word_row_stride(blocking_.tile_n);
     std::byte* scratch = core.scratch(Scratch::task, work_bytes_ + sums_bytes);
@@ -138,11 +152,11 @@ class Run {
   const MatmulCall& call_;
   MicroKernels& kernels_;
   const PanelFormat format_;
-  const Batch batch_;
+  const Batch& batch_;
   const MatrixProduct& first_;
-  Panels first_packed_;
+  const Panels first_packed_;
   Blocking blocking_;
-  int cores_ = 1;
+  const int cores_;
   std::int64_t down_ = 0, across_ = 0, chunks_ = 0;
   std::int64_t work_bytes_ = 0;
   std::byte* partials_ = nullptr;
@@ -152,7 +166,17 @@ class Engine final : public MatmulKernel {
  public:
   Engine(const MatmulType& type, MicroKernels& kernels) : type_(type), kernels_(kernels) {}
 
-  void run(const MatmulCall& call, Core& core) const override { Run(call, type_, kernels_, core).run(core); }
+  void run(const MatmulCall& call, Core& core) const override {
+    const Batch batch(call);
+    if (batch.first().m == 0 || batch.first().n == 0 || batch.size() == 0) return;
+    const int cores = worth_sharing(batch.first(), batch.size()) ? core.available() : 1;
+    if (batch.size() > 1 && call.epilogue == nullptr && suits_series(batch.first(), kernels_)) {
+      share_tasks(batch.size(), cores, core,
+                  [&](Range products, Core& /*worker*/) { run_series(batch, products, kernels_); });
+    } else {
+      TiledRun(call, batch, type_, kernels_, cores, core).run(core);
+    }
+  }
 
   [[nodiscard]] std::string describe() const override {
     constexpr std::array instructions = {"f32", "bf16 pairs", "i16 pairs", "VNNI", "VNNI"};

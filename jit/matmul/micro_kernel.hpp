@@ -60,50 +60,68 @@ enum class Prefetch : std::uint8_t {
   across_columns,  ///< `b`, some way ahead. Its panels are adjacent.
 };
 
+/// How a micro-kernel stores its sums.
+enum class Store : std::uint8_t {
+  whole,
+  masked,             ///< The last vector of each row is partial.
+  overlapped,         ///< Amid the next block's first step. Only for a call with steps, and no scales, alpha or addend.
+  overlapped_adding,  ///< Likewise, with an addend.
+};
+
 /// What a micro-kernel is specialised for.
 struct MicroShape {
   Widen widen = Widen::none;
   Prefetch prefetch = Prefetch::cursor;
   bool adds_offsets = false;
-  bool keeps = false;   ///< It also stores the words of `b` as packed panels, for the strips that follow.
-  bool masked = false;  ///< The last vector of each row of sums is partial. `b` is still read in whole vectors.
+  bool keeps = false;  ///< It also stores the words of `b` as panels, for the strips that follow.
+  Store store = Store::whole;
   int rows = 0;
-  int vectors = 0;  ///< Part of a panel, a panel, or `wide_panels` of them.
+  int vectors = 0;  ///< Part of a panel, a panel, `wide_panels` of them, or three where the traits allow.
 
-  static constexpr std::size_t count = std::size_t{8} * 3 * 8 * strip_rows * 8;
+  static constexpr std::size_t count = std::size_t{8} * 3 * 4 * 4 * strip_rows * 8;
   [[nodiscard]] constexpr std::size_t index() const {
-    const int flags = (adds_offsets ? 4 : 0) + (keeps ? 2 : 0) + (masked ? 1 : 0);
-    const int variant = (static_cast<int>(widen) * 3 + static_cast<int>(prefetch)) * 8 + flags;
+    const int kind = (static_cast<int>(widen) * 3 + static_cast<int>(prefetch)) * 4 + static_cast<int>(store);
+    const int variant = kind * 4 + (adds_offsets ? 2 : 0) + (keeps ? 1 : 0);
     return (variant * strip_rows + rows - 1) * 8 + vectors - 1;
   }
 };
 
-/// One call: `out = alpha * scales * (a @ (b + offsets)) + addend` for a grid of register blocks, row by row.
+/// The rows of `a`, the addend or the result. All strides here are in bytes.
+struct MicroRows {
+  std::byte* data;
+  std::int64_t row_stride, strip_stride;
+};
+
+/// Prefetches start anew for each block, and move by `stride` for each `steps_per_prefetch`.
+struct Cursor {
+  std::uintptr_t start;
+  std::int64_t stride, panel_stride, strip_stride;
+};
+
+/// One call: `out = alpha * scales * (a @ (b + offsets)) + addend` for a grid of register blocks, strip by strip.
 /// Each sum adds its steps in order, whatever the shape, so that results do not depend on how the work was cut.
-/// All strides are in bytes. Nothing is initialised, since one is built for each tile.
+/// Nothing is initialised, since one is built for each tile.
 struct MicroCall {
   std::int64_t strips;  ///< At least 1, and just 1 for a kernel that keeps.
   std::int64_t blocks;  ///< In each strip. At least 1.
   std::int64_t steps;
   std::int64_t last_lanes;  ///< The lanes of a partial vector, or 0.
-  const std::byte* a;       ///< Rows of adjacent words.
-  std::int64_t a_stride;
+  MicroRows a;              ///< Of adjacent words.
+  MicroRows addend;         ///< Or all zeros.
+  MicroRows out;
   const std::byte* b;
   std::int64_t step_stride, panel_stride;
+  std::int64_t b_strip_stride;  ///< 0, unless each strip belongs to another product.
   std::byte* kept;
   const float* offsets;  ///< One for each column and readable in whole vectors, or null.
   const float* scales;   ///< Likewise.
   float alpha;
-  const std::byte* addend;  ///< Or null.
-  std::int64_t addend_stride;
-  std::byte* out;
-  std::int64_t out_stride;
-
-  // The cursor starts anew for each block, and moves by `cursor_stride` for each `steps_per_prefetch`.
-  std::uintptr_t cursor;
-  std::int64_t cursor_stride, cursor_panel_stride, cursor_strip_stride;
+  Cursor cursor;
   std::int64_t ahead;  ///< From `b` to the bytes to prefetch. 0 for a kernel with a cursor.
 };
+
+/// With nothing to prefetch, the cursor rests on memory that is in cache. On an unmapped page it would be slow.
+inline Cursor resting_cursor(const MicroCall& call) { return {reinterpret_cast<std::uintptr_t>(&call), 0, 0, 0}; }
 
 using MicroKernel = void (*)(const MicroCall*);
 
@@ -118,6 +136,8 @@ class MicroKernels {
     int steps_per_prefetch;
     /// The panels of a register block, by its rows. Few rows need more columns to hide the latency of their sums.
     std::array<int, strip_rows> wide_panels;
+    int rows_by_three_vectors = 0;  ///< The most rows of a block of a panel and a half, if there are such blocks.
+    bool masks_floats = false;      ///< Whether a partial vector of an f32 `b` is read in part. Others are read whole.
   };
 
   explicit MicroKernels(const Traits& traits) : traits_(traits) {}

@@ -1,10 +1,11 @@
 #include "jit/matmul/tile.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cstdlib>
 #include <utility>
 
 #include "jit/matmul/pack.hpp"
+#include "jit/matmul/strips.hpp"
 #include "jit/portable/matmul_convert.hpp"
 
 namespace tilery::detail {
@@ -43,18 +44,20 @@ class TileProduct {
         is_packed_(packed.data != nullptr),
         b_{is_packed_ ? packed.data : tile.b.data, is_packed_ ? packed.step_stride : tile.b.row_stride * format_.group,
            is_packed_ ? packed.panel_stride : tile.b.column_stride * format_.columns},
-        strips_(pieces(tile.m, strip_rows)),
+        strips_(tile, traits_),
         offsets_(adjacent_copy(tile.offsets, layout_.offsets)),
         scales_(adjacent_copy(tile.scales, layout_.scales)) {
     call_.alpha = tile.alpha;
-    call_.out_stride = tile.out.row_stride;
+    call_.b_strip_stride = 0;
   }
 
   void run() {
-    // Micro-kernels read whole vectors, so a partial one at the end of `b` in place must be copied.
+    // Where micro-kernels read whole vectors, a partial one at the end of `b` in place must be copied.
     const bool in_place = format_.group == 1 && tile_.b.has_adjacent_columns();
+    const bool reads_past_end =
+        (tile_.n & (traits_.lanes - 1)) != 0 && !(traits_.masks_floats && widen_ == Widen::none);
     std::int64_t direct = is_packed_ || in_place ? tile_.n : 0;
-    if (!is_packed_ && (direct & (traits_.lanes - 1)) != 0) direct &= -format_.columns;
+    if (!is_packed_ && reads_past_end) direct &= -format_.columns;
 
     do {
       depth_ = std::min(blocking_.block_k, tile_.k - first_k_);
@@ -78,11 +81,11 @@ class TileProduct {
   }
 
   void prepare_a() {
-    const bool in_place = tile_.a.dtype == f32 && tile_.a.has_adjacent_columns();
-    a_ = in_place ? tile_.a.at(0, first_k_) : scratch_ + layout_.a;
-    call_.a_stride = in_place ? tile_.a.row_stride : layout_.a_stride;
-    if (in_place) return;
-    widen_rows(tile_.a.from(0, first_k_), tile_.m, depth_, traits_.multiply, a_, call_.a_stride);
+    a_ = tile_.a.from(0, first_k_);
+    if (a_.dtype == f32 && a_.has_adjacent_columns()) return;
+    widen_rows(a_, tile_.m, depth_, traits_.multiply, scratch_ + layout_.a, layout_.a_stride);
+    a_.data = scratch_ + layout_.a;
+    a_.row_stride = layout_.a_stride;
     if (has_quads(traits_.multiply)) write_first_sums();
   }
 
@@ -91,7 +94,7 @@ class TileProduct {
   void write_first_sums() {
     const bool is_signed = tile_.a.dtype == i8;
     for (std::int64_t row = 0; row < tile_.m; ++row) {
-      std::byte* words = a_ + row * call_.a_stride;
+      std::byte* words = a_.at(row, 0);
       const std::uint32_t shift = widen_ == Widen::flip_signs ? 128 * sum_of_bytes(words, call_.steps, is_signed) : 0;
       reinterpret_cast<std::uint32_t*>(words)[-1] = is_signed ? 0 - shift : shift;
     }
@@ -131,22 +134,24 @@ class TileProduct {
     } else {
       stage();
     }
-    // A small group in place stays in the L1 cache as it is.
-    const bool is_compact = call_.step_stride == format_.columns * word_bytes || tile_.k * call_.step_stride <= 4096;
-    shape_.keeps = strips_ > 1 && (shape_.widen != Widen::none || !is_compact);
+    shape_.keeps = strips_.count > 1 && (shape_.widen != Widen::none || !is_compact()) && !strips_.three_wide;
     const std::int64_t first_prefetching = plan_prefetch(is_direct);
 
-    // Strips differ by at most one row, since a short last one could not keep the multipliers busy.
-    const std::int64_t short_rows = strips_ == 1 ? tile_.m : tile_.m / strips_;
-    const std::int64_t tall_strips = tile_.m - short_rows * strips_;
-    for (std::int64_t strip = 0, row = 0; strip < strips_; strip += call_.strips, row += call_.strips * shape_.rows) {
-      std::int64_t end = strip < tall_strips ? tall_strips : strips_;
+    for (std::int64_t strip = 0, row = 0; strip < strips_.count; strip += call_.strips) {
+      std::int64_t end = strip < strips_.tall ? strips_.tall : strips_.count;
       if (strip < first_prefetching) end = std::min(end, first_prefetching);
       call_.strips = shape_.keeps ? 1 : end - strip;
-      shape_.rows = static_cast<int>(strip < tall_strips ? short_rows + 1 : short_rows);
-      multiply_strips(row, strip - first_prefetching);
+      shape_.rows = strips_.rows(strip);
+      point_at(row, strip - first_prefetching);
+      multiply_strips(kernels_, shape_, call_, width_);
       if (std::exchange(shape_.keeps, false)) read_words(scratch_ + layout_.kept, Widen::none);
+      row += call_.strips * shape_.rows;
     }
+  }
+
+  /// Whether the group is in panels, or so small that it stays in the L1 cache as it is.
+  [[nodiscard]] bool is_compact() const {
+    return call_.step_stride == format_.columns * word_bytes || depth_ * std::abs(call_.step_stride) <= 16 << 10;
   }
 
   /// A lone strip looks ahead in `b`. Several prefetch the next group in shares, so that memory is read evenly while
@@ -154,76 +159,56 @@ class TileProduct {
   std::int64_t plan_prefetch(bool is_direct) {
     shape_.prefetch = Prefetch::cursor;
     call_.ahead = 0;
-    if (strips_ == 1 && is_direct) {
+    if (strips_.count == 1 && is_direct) {
       shape_.prefetch = is_packed_ ? Prefetch::along_panels : Prefetch::across_columns;
-      call_.ahead = is_packed_ ? 1024 : std::max(call_.steps * b_.step_stride, cache_line);
-      return strips_;
+      call_.ahead = lookahead();
+      return strips_.count;
     }
     const bool ends_row = first_n_ + width_ == tile_.n;
     const bool ends_tile = ends_row && first_k_ + depth_ == tile_.k;
-    if (!is_packed_ && (ends_tile || !tile_.b.has_adjacent_columns())) return strips_;
+    if (!is_packed_ && (ends_tile || !tile_.b.has_adjacent_columns())) return strips_.count;
 
     // After a tile, a caller most likely goes on along k if that was short, and otherwise to the next columns.
     const bool goes_down = ends_row && (!ends_tile || tile_.k <= 128);
-    next_ = reinterpret_cast<std::uintptr_t>(b_.data) +
-            (goes_down ? b_.offset_of(first_k_ + depth_, 0, format_)
-                       : b_.offset_of(ends_row ? 0 : first_k_, first_n_ + width_, format_));
+    next_.start = reinterpret_cast<std::uintptr_t>(b_.data) +
+                  (goes_down ? b_.offset_of(first_k_ + depth_, 0, format_)
+                             : b_.offset_of(ends_row ? 0 : first_k_, first_n_ + width_, format_));
+    next_.panel_stride = b_.panel_stride;
     const std::int64_t prefetches = binary_pieces(call_.steps, traits_.steps_per_prefetch);
     if (is_packed_) {
-      next_stride_ = std::min(cache_line, pieces(b_.step_stride * traits_.steps_per_prefetch, strips_));
-      next_share_ = prefetches * next_stride_;
+      next_.stride = std::min(cache_line, pieces(b_.step_stride * traits_.steps_per_prefetch, strips_.count));
+      next_.strip_stride = prefetches * next_.stride;
       return 0;
     }
     // In place, a share is either a part of the rows, or one of the cache lines in each row of a panel.
     const bool by_rows = traits_.steps_per_prefetch > 1;
-    next_stride_ = b_.step_stride;
-    next_share_ = by_rows ? prefetches * next_stride_ : cache_line;
-    return std::max<std::int64_t>(
-        strips_ - (by_rows ? traits_.steps_per_prefetch : pieces(b_.panel_stride, cache_line)), 0);
+    next_.stride = b_.step_stride;
+    next_.strip_stride = by_rows ? prefetches * next_.stride : cache_line;
+    const std::int64_t shares = by_rows ? traits_.steps_per_prefetch : pieces(b_.panel_stride, cache_line);
+    return std::max<std::int64_t>(strips_.count - shares, 0);
   }
 
-  /// Covers the group with wide blocks, then single panels, then a partial one.
-  void multiply_strips(std::int64_t row, std::int64_t share) {
-    call_.a = a_ + row * call_.a_stride;
-    const std::int64_t wide = shape_.keeps ? 1 : traits_.wide_panels[shape_.rows - 1];
-    for (std::int64_t column = 0; column < width_;) {
-      std::int64_t columns = wide * format_.columns;
-      if (columns > width_ - column) columns = format_.columns;
-      call_.blocks = (width_ - column) >> std::countr_zero(static_cast<std::uint64_t>(columns));
-      if (call_.blocks == 0) {
-        call_.blocks = 1;
-        columns = width_ - column;
-      }
-      call_.last_lanes = columns & (traits_.lanes - 1);
-      shape_.masked = call_.last_lanes != 0;
-      shape_.vectors = static_cast<int>(binary_pieces(columns, traits_.lanes));
-      point_at(row, column);
-      aim_cursor(share, column);
-      kernels_.get(shape_)(&call_);
-      column += call_.blocks * columns;
-    }
+  /// The CPU's own prefetcher is the fastest on long streams, and gives up if we run far ahead of it.
+  [[nodiscard]] std::int64_t lookahead() const {
+    if (is_packed_) return 1024 / traits_.wide_panels[tile_.m - 1];
+    const bool short_rows = b_.step_stride >= -1024 && b_.step_stride <= 1024;
+    return short_rows ? std::max(call_.steps * b_.step_stride, cache_line) : 256;
   }
 
-  void point_at(std::int64_t row, std::int64_t group_column) {
-    const std::int64_t column = first_n_ + group_column;
-    const Matrix& addend = first_k_ == 0 ? tile_.addend : tile_.out;
-    call_.b = group_ + format_.panels(group_column) * call_.panel_stride;
-    call_.kept = scratch_ + layout_.kept + group_column * call_.steps * word_bytes;
-    call_.offsets = shape_.adds_offsets ? offsets_ + column : nullptr;
-    call_.scales = scales_ != nullptr ? scales_ + column : nullptr;
-    call_.addend = addend.at(row, column);
-    call_.addend_stride = addend.row_stride;
-    call_.out = tile_.out.at(row, column);
-  }
-
-  /// Without a share, the cursor rests on memory that is in cache. On an unmapped page it would be slow.
-  void aim_cursor(std::int64_t share, std::int64_t group_column) {
-    const bool rests = share < 0;
-    call_.cursor_stride = rests ? 0 : next_stride_;
-    call_.cursor_panel_stride = rests ? 0 : b_.panel_stride;
-    call_.cursor_strip_stride = rests ? 0 : next_share_;
-    call_.cursor = rests ? reinterpret_cast<std::uintptr_t>(&call_)
-                         : next_ + share * next_share_ + format_.panels(group_column) * b_.panel_stride;
+  /// A strip whose `share` is negative prefetches nothing.
+  void point_at(std::int64_t row, std::int64_t share) {
+    const auto rows_of = [&](const Matrix& matrix, std::int64_t column) {
+      return MicroRows{matrix.at(row, column), matrix.row_stride, shape_.rows * matrix.row_stride};
+    };
+    call_.a = rows_of(a_, 0);
+    call_.addend = rows_of(first_k_ == 0 ? tile_.addend : tile_.out, first_n_);
+    call_.out = rows_of(tile_.out, first_n_);
+    call_.b = group_;
+    call_.kept = scratch_ + layout_.kept;
+    call_.offsets = shape_.adds_offsets ? offsets_ + first_n_ : nullptr;
+    call_.scales = scales_ != nullptr ? scales_ + first_n_ : nullptr;
+    call_.cursor = share < 0 ? resting_cursor(call_) : next_;
+    if (share > 0) call_.cursor.start += share * next_.strip_stride;
   }
 
   const MatrixProduct& tile_;
@@ -236,16 +221,15 @@ class TileProduct {
   const Widen widen_;
   const bool is_packed_;
   const Panels b_;
-  const std::int64_t strips_;
+  const Strips strips_;
   const float* const offsets_;
   const float* const scales_;
 
   // The block of k and the group of columns at hand, and where their words are.
   std::int64_t first_k_ = 0, depth_ = 0, first_n_ = 0, width_ = 0;
-  std::byte* a_ = nullptr;
+  Matrix a_;
   const std::byte* group_ = nullptr;
-  std::uintptr_t next_ = 0;
-  std::int64_t next_stride_ = 0, next_share_ = 0;
+  Cursor next_{};
   MicroShape shape_;
   MicroCall call_;
 };

@@ -18,9 +18,10 @@ namespace tilery::detail::HWY_NAMESPACE {
 namespace {
 
 constexpr int block_columns = 4;
-constexpr int block_rows = 2;
-constexpr std::int64_t block_words = 4096;  ///< Of all rows of `a` together, so that they stay in the L1 cache.
 constexpr std::int64_t prefetch_bytes = 4096;
+
+/// Three rows take all 16 registers of AVX2, which leaves none for a product or an offset.
+constexpr int block_rows(Widen widen) { return widen <= Widen::bf16 && HWY_NATIVE_FMA ? 3 : 2; }
 
 template <Widen widen>
 using SumTag = std::conditional_t<widen == Widen::i8_pairs || widen == Widen::u8_pairs, IntTag, FloatTag>;
@@ -50,22 +51,25 @@ struct Columns {
   float offsets[block_columns];
   std::int64_t bytes;
   std::int64_t stride;
-  std::uintptr_t ahead;  ///< The first of four columns to prefetch.
+  std::uintptr_t ahead;  ///< Where to start prefetching, in the first of four columns.
+  std::int64_t pace;     ///< How far that moves with each step.
 };
 
 template <Widen widen, int rows, bool last>
 HWY_INLINE void add_step(const std::byte* a, std::int64_t a_stride, const Columns& b, std::int64_t position,
                          hn::Vec<SumTag<widen>> (&sums)[rows][block_columns]) {
+  Words held[rows];
+#pragma GCC unroll 3
+  for (int row = 0; row < rows; ++row) held[row] = load_words<Widen::none>(a + row * a_stride);
 #pragma GCC unroll 4
   for (int column = 0; column < block_columns; ++column) {
     const std::byte* source = b.data[column] + position;
     Words words = last ? load_last_words<widen>(source, b.bytes - position) : load_words<widen>(source);
-    if constexpr (widen == Widen::i8 || widen == Widen::u8)
+    if constexpr (widen == Widen::i8 || widen == Widen::u8) {
       words = add_floats(words, hn::Set(FloatTag(), b.offsets[column]));
-#pragma GCC unroll 2
-    for (int row = 0; row < rows; ++row) {
-      sums[row][column] = multiply_add(load_words<Widen::none>(a + row * a_stride), words, sums[row][column]);
     }
+#pragma GCC unroll 3
+    for (int row = 0; row < rows; ++row) sums[row][column] = multiply_add(held[row], words, sums[row][column]);
   }
 }
 
@@ -74,21 +78,23 @@ HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Colum
                           hn::TFromD<SumTag<widen>> (*totals)[block_columns]) {
   constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
   hn::Vec<SumTag<widen>> sums[rows][block_columns];
-#pragma GCC unroll 8
+#pragma GCC unroll 12
   for (int i = 0; i < rows * block_columns; ++i) sums[i / block_columns][i % block_columns] = hn::Zero(SumTag<widen>());
   std::int64_t position = 0;
+  std::uintptr_t ahead = b.ahead;
   // The steps take turns to prefetch the columns, each about once for a cache line.
   constexpr int prefetches = HWY_MAX(block_columns * vector_bytes / cache_line, 1);
   for (std::int64_t turn = 0; position + vector_bytes <= b.bytes;
        position += vector_bytes, a += word_lanes * word_bytes) {
 #pragma GCC unroll 4
     for (int i = 0; i < prefetches; ++i, turn = (turn + 1) & (block_columns - 1)) {
-      hwy::Prefetch(reinterpret_cast<const char*>(b.ahead + turn * b.stride + position));
+      hwy::Prefetch(reinterpret_cast<const char*>(ahead + turn * b.stride));
     }
+    ahead += b.pace;
     add_step<widen, rows, false>(a, a_stride, b, position, sums);
   }
   if (position < b.bytes) add_step<widen, rows, true>(a, a_stride, b, position, sums);
-#pragma GCC unroll 2
+#pragma GCC unroll 3
   for (int row = 0; row < rows; ++row) sum_four(SumTag<widen>(), sums[row], totals[row]);
 }
 
@@ -114,12 +120,18 @@ void dot_all(const MatrixProduct product) {
   const auto is_dense = [](const Matrix& matrix) { return matrix.data == nullptr || matrix.has_adjacent_columns(); };
   const bool adjacent =
       word_lanes >= block_columns && is_dense(product.out) && is_dense(product.addend) && is_dense(product.scales);
-  Columns b{.data = {},
-            .offsets = {},
-            .bytes = product.k * product.b.row_stride,
-            .stride = product.b.column_stride,
-            .ahead = 0};
-  const std::int64_t ahead = pieces(prefetch_bytes, block_columns * b.bytes) * block_columns * b.stride;
+  constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
+  const std::int64_t passes = pieces(product.m, block_rows(widen));
+  const std::int64_t short_rows = product.m / passes, tall_passes = product.m % passes;
+  Columns b{};
+  b.bytes = product.k * product.b.row_stride;
+  b.stride = product.b.column_stride;
+  // The passes share the prefetching of later columns, so that memory is read evenly. A single one does better to leave
+  // long columns to the CPU's own prefetcher.
+  b.pace = pieces(vector_bytes, passes);
+  const std::int64_t share = b.bytes / vector_bytes * b.pace;
+  std::int64_t ahead = pieces(prefetch_bytes, block_columns * b.bytes) * block_columns * b.stride;
+  if (passes == 1 && b.bytes >= 4096) ahead = 256;
   for (std::int64_t first = 0; first < product.n; first += block_columns) {
 #pragma GCC unroll 4
     for (int i = 0; i < block_columns; ++i) {
@@ -129,11 +141,17 @@ void dot_all(const MatrixProduct product) {
     }
     b.ahead = reinterpret_cast<std::uintptr_t>(b.data[0]) + ahead;
     hn::TFromD<SumTag<widen>> totals[max_dot_rows][block_columns];
-    std::int64_t row = 0;
-    for (; row + block_rows <= product.m; row += block_rows) {
-      dot_block<widen, block_rows>(a.at(row, 0), a.row_stride, b, totals + row);
+    for (std::int64_t pass = 0, row = 0; pass < passes; ++pass, b.ahead += share) {
+      const std::int64_t rows = short_rows + (pass < tall_passes ? 1 : 0);
+      if (rows == 1) {
+        dot_block<widen, 1>(a.at(row, 0), a.row_stride, b, totals + row);
+      } else if (rows == 2) {
+        dot_block<widen, 2>(a.at(row, 0), a.row_stride, b, totals + row);
+      } else if constexpr (block_rows(widen) == 3) {
+        dot_block<widen, 3>(a.at(row, 0), a.row_stride, b, totals + row);
+      }
+      row += rows;
     }
-    if (row < product.m) dot_block<widen, 1>(a.at(row, 0), a.row_stride, b, totals + row);
     if (adjacent && first + block_columns <= product.n) {
       store_totals<block_columns>(product, totals[0], first);
     } else {
@@ -159,7 +177,8 @@ auto dot_kernel(Widen widen) {
 
 void multiply_by_dots(const MatrixProduct& product, std::byte* scratch) {
   const Multiply multiply = product.out.dtype == f32 ? Multiply::floats : Multiply::i16_pairs;
-  const std::int64_t steps = block_words / std::min<std::int64_t>(padded(product.m, block_rows), 4);
+  // With several passes, four columns of `b` must stay in the L1 cache. With one, longer streams are read faster.
+  const std::int64_t steps = product.m <= 2 ? 8192 : 1024;
   const std::int64_t block_k = steps * elements_per_word(multiply);
   for (std::int64_t first = 0; first < product.k; first += block_k) {
     MatrixProduct block = product;

@@ -29,27 +29,35 @@ HWY_INLINE Words load_b(const std::byte* step, int half, const float* offsets) {
   return words;
 }
 
+/// Where a register block's first row and column are.
+struct BlockPlace {
+  std::int64_t strip, column;
+
+  [[nodiscard]] std::byte* in(const MicroRows& rows) const {
+    return rows.data + strip * rows.strip_stride + column * word_bytes;
+  }
+};
+
 /// Scales a register block that was spilled to `sums`, adds the addend and stores it.
 template <class Tag>
-HWY_NOINLINE void finish(const MicroCall& call, const hn::Vec<Tag>* sums, int rows, int vectors, std::int64_t first_row,
-                         std::int64_t first_column) {
-  const std::int64_t end = first_column + (call.last_lanes != 0 ? call.last_lanes : vectors * word_lanes);
-  const bool has_addend = call.addend != nullptr;
-  const std::int64_t addend_stride = call.addend_stride, out_stride = call.out_stride;
-  for (std::int64_t column = first_column; column < end; column += word_lanes, ++sums) {
-    const std::int64_t bytes = HWY_MIN(word_lanes, end - column) * word_bytes;
+HWY_NOINLINE void finish(const MicroCall& call, const hn::Vec<Tag>* sums, int rows, int vectors, BlockPlace place) {
+  const std::int64_t end = place.column + (call.last_lanes != 0 ? call.last_lanes : vectors * word_lanes);
+  const std::int64_t addend_stride = call.addend.row_stride, out_stride = call.out.row_stride;
+  for (; place.column < end; place.column += word_lanes, ++sums) {
+    const std::int64_t bytes = HWY_MIN(word_lanes, end - place.column) * word_bytes;
     const bool whole = bytes == word_lanes * word_bytes;
     const auto alpha = hn::Set(FloatTag(), call.alpha);
-    const auto scale = call.scales != nullptr ? hn::LoadU(FloatTag(), call.scales + column) : hn::Set(FloatTag(), 1);
-    const std::byte* addend = has_addend ? call.addend + first_row * addend_stride + column * word_bytes : nullptr;
-    std::byte* out = call.out + first_row * out_stride + column * word_bytes;
+    const auto scale =
+        call.scales != nullptr ? hn::LoadU(FloatTag(), call.scales + place.column) : hn::Set(FloatTag(), 1);
+    const std::byte* addend = call.addend.data != nullptr ? place.in(call.addend) : nullptr;
+    std::byte* out = place.in(call.out);
     for (int row = 0; row < rows; ++row) {
       auto sum = sums[row * vectors];
       if constexpr (std::is_same_v<Tag, FloatTag>) sum = hn::Mul(hn::Mul(sum, scale), alpha);
-      if (has_addend) {
-        const std::byte* place = addend + row * addend_stride;
-        sum = hn::Add(sum, hn::BitCast(Tag(), whole ? load_words<Widen::none>(place)
-                                                    : load_last_words<Widen::none>(place, bytes)));
+      if (addend != nullptr) {
+        const std::byte* source = addend + row * addend_stride;
+        sum = hn::Add(sum, hn::BitCast(Tag(), whole ? load_words<Widen::none>(source)
+                                                    : load_last_words<Widen::none>(source, bytes)));
       }
       alignas(cache_line) std::byte partial[word_lanes * word_bytes];
       store_words(hn::BitCast(WordTag(), sum), whole ? out + row * out_stride : partial);
@@ -58,19 +66,39 @@ HWY_NOINLINE void finish(const MicroCall& call, const hn::Vec<Tag>* sums, int ro
   }
 }
 
+/// The same for a whole panel that needs no scaling, straight from the registers.
+template <class Tag, int rows>
+HWY_INLINE void finish_plainly(const MicroCall& call, hn::Vec<Tag> (&sums)[rows * 2], BlockPlace place) {
+  const auto offset = [](int index, std::int64_t stride) {
+    return index / 2 * stride + index % 2 * word_lanes * word_bytes;
+  };
+  if (call.addend.data != nullptr) {
+    const std::byte* addend = place.in(call.addend);
+#pragma GCC unroll 12
+    for (int i = 0; i < rows * 2; ++i) {
+      sums[i] =
+          hn::Add(sums[i], hn::BitCast(Tag(), load_words<Widen::none>(addend + offset(i, call.addend.row_stride))));
+    }
+  }
+  std::byte* out = place.in(call.out);
+  const std::int64_t out_stride = call.out.row_stride;
+#pragma GCC unroll 12
+  for (int i = 0; i < rows * 2; ++i) store_words(hn::BitCast(WordTag(), sums[i]), out + offset(i, out_stride));
+}
+
 template <class Tag, Widen widen, int rows, int panels>
 HWY_INLINE void multiply_block(const MicroCall& call, std::int64_t strip, std::int64_t first_panel) {
   constexpr int vectors = 2 * panels;
-  const std::int64_t a_stride = call.a_stride, step_stride = call.step_stride, panel_stride = call.panel_stride;
+  const std::int64_t a_stride = call.a.row_stride, step_stride = call.step_stride, panel_stride = call.panel_stride;
   const float* offsets = call.offsets == nullptr ? nullptr : call.offsets + first_panel * panel_columns;
-  const std::byte* a = call.a + strip * rows * a_stride;
-  const std::byte* b = call.b + first_panel * panel_stride;
+  const std::byte* a = call.a.data + strip * call.a.strip_stride;
+  const std::byte* b = call.b + strip * call.b_strip_stride + first_panel * panel_stride;
   // One cursor also serves to look ahead in `b`, if only in the first panel.
   const bool has_cursor = call.ahead == 0;
-  const std::int64_t cursor_stride = has_cursor ? call.cursor_stride : step_stride;
-  std::uintptr_t cursor = has_cursor
-                              ? call.cursor + strip * call.cursor_strip_stride + first_panel * call.cursor_panel_stride
-                              : reinterpret_cast<std::uintptr_t>(b) + call.ahead;
+  const std::int64_t cursor_stride = has_cursor ? call.cursor.stride : step_stride;
+  std::uintptr_t cursor =
+      has_cursor ? call.cursor.start + strip * call.cursor.strip_stride + first_panel * call.cursor.panel_stride
+                 : reinterpret_cast<std::uintptr_t>(b) + call.ahead;
   hn::Vec<Tag> sums[rows * vectors];
 #pragma GCC unroll 12
   for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(Tag());
@@ -95,10 +123,15 @@ HWY_INLINE void multiply_block(const MicroCall& call, std::int64_t strip, std::i
     }
   }
 
+  const BlockPlace place{strip, first_panel * panel_columns};
+  if constexpr (widen == Widen::none && panels == 1) {
+    const bool is_plain = call.last_lanes == 0 && call.scales == nullptr && call.alpha == 1;
+    if (is_plain) return finish_plainly<Tag, rows>(call, sums, place);
+  }
   hn::Vec<Tag> spilled[rows * vectors];  // Passing on `sums` itself would keep it in memory throughout.
 #pragma GCC unroll 12
   for (int i = 0; i < rows * vectors; ++i) spilled[i] = sums[i];
-  finish<Tag>(call, spilled, rows, vectors, strip * rows, first_panel * panel_columns);
+  finish<Tag>(call, spilled, rows, vectors, place);
 }
 
 template <class Tag, Widen widen, int rows, int panels>

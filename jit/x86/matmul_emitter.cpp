@@ -1,155 +1,207 @@
 #include "jit/x86/matmul_emitter.hpp"
 
-#include <xbyak/xbyak.h>
-
 #include <bit>
-#include <cstddef>
+#include <utility>
+
+#include "jit/x86/matmul_block.hpp"
 
 namespace tilery::detail {
 namespace {
 
-using Xbyak::Label;
-using Xbyak::Reg64;
-using Xbyak::RegExp;
-using Xbyak::Xmm;
-
-constexpr int unrolled_steps = 4;
-
-/// Any 8 in a row are an AVX2 mask.
-constexpr std::array<std::int32_t, 16> lane_masks = {-1, -1, -1, -1, -1, -1, -1, -1};
-
-class MicroEmitter : Xbyak::CodeGenerator {
+/// The loops over strips, blocks and steps. Between two blocks the multipliers only have the work that is already
+/// queued, so that path is kept short. In particular, `a` and `b` never pass through memory there: a load that depends
+/// on a recent store would wait for all the stores of the block before.
+class MicroEmitter : BlockEmitter {
  public:
-  MicroEmitter(const MicroKernels::Traits& traits, const MicroShape& shape, std::span<std::uint8_t> buffer)
-      : CodeGenerator(buffer.size(), buffer.data()), traits_(traits), shape_(shape) {
-    setDefaultJmpNEAR(true);
-  }
+  using BlockEmitter::BlockEmitter;
 
   /// Returns the size of the code.
   std::size_t emit() {
-    for (const Reg64& saved : callee_saved_) push(saved);
-    load_invariants();
-    Label next_strip, next_block;
-    xor_(strip_, strip_);
-    L(next_strip);
-    xor_(block_, block_);
-    L(next_block);
-    start_block();
-    add_all_steps();
-    finish_block();
-    repeat(block_, offsetof(MicroCall, blocks), next_block);
-    repeat(strip_, offsetof(MicroCall, strips), next_strip);
-    for (auto saved = callee_saved_.rbegin(); saved != callee_saved_.rend(); ++saved) pop(*saved);
-    vzeroupper();
-    ret();
+    Xbyak::Label end_of_strip, done;
+    enter();
+    L(fresh_block_);
+    aim_prefetches();
+    prefetch_result();
+    clear_sums();
+    mov(count_, field(offsetof(MicroCall, steps)));
+    L(next_steps_);
+    add_counted_steps();
+    if (!overlaps()) finish_block();
+
+    inc(block_);
+    cmp(block_, field(offsetof(MicroCall, blocks)));
+    je(end_of_strip);
+    move_operands_to_next_block();
+    go_on([&] { advance(out_, shape_.vectors * vector_bytes()); });
+    L(end_of_strip);
+    dec(slot(strips_left));
+    jz(done);
+    move_operands_to_next_strip();
+    go_on([&] { move_result_to_next_strip(); });
+    L(done);
+    if (overlaps()) finish_block();
+    leave();
+    if (!overlaps()) emit_scaling();
     return getSize();
   }
 
  private:
-  [[nodiscard]] bool avx512() const { return traits_.lanes == 16; }
-  [[nodiscard]] int vector_bytes() const { return traits_.lanes * static_cast<int>(word_bytes); }
-  [[nodiscard]] int panels() const { return static_cast<int>(pieces(shape_.vectors, traits_.panel_vectors)); }
-  [[nodiscard]] Xbyak::Address field(std::size_t offset) const { return qword[call_ + offset]; }
+  static constexpr int unrolled_steps = 4;
 
-  // The vector registers, in order: the sums, the operands that a step holds, the one that it streams, and a spare.
-  [[nodiscard]] Xmm vector(int index) const { return avx512() ? Xmm(Xbyak::Zmm(index)) : Xmm(Xbyak::Ymm(index)); }
-  [[nodiscard]] bool holds_rows() const { return shape_.rows < shape_.vectors; }
-  [[nodiscard]] Xmm sum(int row, int column) const { return vector(row * shape_.vectors + column); }
-  [[nodiscard]] Xmm held(int index) const { return vector(shape_.rows * shape_.vectors + index); }
-  [[nodiscard]] Xmm streamed() const { return held(std::min(shape_.rows, shape_.vectors)); }
-  [[nodiscard]] Xmm spare() const { return vector(streamed().getIdx() + 1); }
+  /// What finds no register. The jumps lead from the end of a block's steps to the start of the next one's.
+  enum Slot {
+    strips_left,
+    a_block_jump,
+    a_strip_jump,
+    b_block_jump,
+    b_strip_jump,
+    addend_distance,
+    strip_cursor,
+    is_scaled,
+    slot_count
+  };
+
+  [[nodiscard]] Xbyak::Address slot(Slot index) const { return qword[rsp + index * sizeof(std::int64_t)]; }
+  [[nodiscard]] bool has_cursor() const { return shape_.prefetch == Prefetch::cursor; }
+  [[nodiscard]] bool overlaps() const { return shape_.store >= Store::overlapped; }
+
+  void set(Slot target, const Xbyak::Address& source) {
+    mov(count_, source);
+    mov(slot(target), count_);
+  }
+
+  void enter() {
+    for (const Xbyak::Reg64& saved : callee_saved_) push(saved);
+    sub(rsp, slot_count * sizeof(std::int64_t));
+    for (const auto& [target, source] : {std::pair{a_.upper, offsetof(MicroCall, a.data)},
+                                         {a_.stride, offsetof(MicroCall, a.row_stride)},
+                                         {out_.upper, offsetof(MicroCall, out.data)},
+                                         {out_.stride, offsetof(MicroCall, out.row_stride)},
+                                         {b_, offsetof(MicroCall, b)},
+                                         {step_stride_, offsetof(MicroCall, step_stride)},
+                                         {panel_stride_, offsetof(MicroCall, panel_stride)}}) {
+      mov(target, field(source));
+    }
+    spread(a_);
+    spread(out_);
+    set(strips_left, field(offsetof(MicroCall, strips)));
+    set(addend_distance, field(offsetof(MicroCall, addend.data)));
+    sub(slot(addend_distance), out_.upper);
+    set(strip_cursor, field(offsetof(MicroCall, cursor.start)));
+    mov(count_.cvt32(), dword[call_ + offsetof(MicroCall, alpha)]);
+    xor_(count_.cvt32(), std::bit_cast<std::uint32_t>(1.0F));
+    or_(count_, field(offsetof(MicroCall, scales)));
+    mov(slot(is_scaled), count_);
+    start_strip();
+    compute_jumps();
+    if (shape_.keeps) mov(kept_, field(offsetof(MicroCall, kept)));
+    load_constants();
+  }
+
+  void compute_jumps() {
+    imul(count_, field(offsetof(MicroCall, steps)), -word_bytes);
+    mov(slot(a_block_jump), count_);
+    add(count_, field(offsetof(MicroCall, a.strip_stride)));
+    mov(slot(a_strip_jump), count_);
+
+    const Xbyak::Reg64& block_stride = cursor_;
+    const Xbyak::Reg64& jump = cursor_stride_;
+    imul(block_stride, panel_stride_, panels());
+    mov(count_, field(offsetof(MicroCall, steps)));
+    imul(count_, step_stride_);
+    mov(jump, block_stride);
+    sub(jump, count_);
+    mov(slot(b_block_jump), jump);
+    imul(block_stride, field(offsetof(MicroCall, blocks)));
+    sub(jump, block_stride);
+    add(jump, field(offsetof(MicroCall, b_strip_stride)));
+    mov(slot(b_strip_jump), jump);
+  }
+
+  void leave() {
+    add(rsp, slot_count * sizeof(std::int64_t));
+    for (auto saved = callee_saved_.rbegin(); saved != callee_saved_.rend(); ++saved) pop(*saved);
+    vzeroupper();
+    ret();
+  }
+
+  void start_strip() {
+    xor_(block_, block_);
+    if (shape_.adds_offsets) mov(offsets_, field(offsetof(MicroCall, offsets)));
+    if (panels() > 2) lea(far_b_, ptr[b_ + panel_stride_ * 2]);
+  }
+
+  void jump_operands(Slot a_jump, Slot b_jump) {
+    add(a_.upper, slot(a_jump));
+    if (shape_.rows > 3) add(a_.lower, slot(a_jump));
+    add(b_, slot(b_jump));
+  }
+
+  void move_operands_to_next_block() {
+    jump_operands(a_block_jump, b_block_jump);
+    if (shape_.adds_offsets) add(offsets_, shape_.vectors * vector_bytes());
+    if (panels() > 2) add(far_b_, slot(b_block_jump));
+  }
+
+  void move_operands_to_next_strip() {
+    jump_operands(a_strip_jump, b_strip_jump);
+    mov(count_, field(offsetof(MicroCall, cursor.strip_stride)));
+    add(slot(strip_cursor), count_);
+    start_strip();
+  }
+
+  void move_result_to_next_strip() {
+    imul(count_, field(offsetof(MicroCall, blocks)), -shape_.vectors * vector_bytes());
+    add(count_, field(offsetof(MicroCall, out.strip_stride)));
+    lea(out_.upper, ptr[out_.upper + count_ + shape_.vectors * vector_bytes()]);
+    spread(out_);
+    if (shape_.store == Store::overlapped) return;
+    mov(count_, field(offsetof(MicroCall, addend.strip_stride)));
+    sub(count_, field(offsetof(MicroCall, out.strip_stride)));
+    add(slot(addend_distance), count_);
+  }
 
   template <class Action>
-  void for_each_sum(const Action& action) {
-    for (int row = 0; row < shape_.rows; ++row) {
-      for (int column = 0; column < shape_.vectors; ++column) action(row, column);
+  void go_on(const Action& move_result) {
+    if (!overlaps()) {
+      move_result();
+      return jmp(fresh_block_);
     }
-  }
-
-  /// Rows of `a`, the addend or the result, through the registers that `point_at_rows` set.
-  [[nodiscard]] RegExp row_address(int row) const {
-    const Reg64& base = row < 3 ? upper_rows_ : lower_rows_;
-    return row % 3 == 0 ? RegExp(base) : base + row_stride_ * (row % 3);
-  }
-
-  void repeat(const Reg64& index, std::size_t count, const Label& start) {
-    inc(index);
-    cmp(index, field(count));
-    jb(start);
-  }
-
-  /// target = index * factor * stride
-  void scale_index(const Reg64& target, const Reg64& index, int factor, std::size_t stride) {
-    imul(target, index, factor);
-    imul(target, field(stride));
-  }
-
-  void point_at_rows(std::size_t data, std::size_t stride, bool at_block) {
-    mov(row_stride_, field(stride));
-    scale_index(upper_rows_, strip_, shape_.rows, stride);
-    add(upper_rows_, field(data));
-    if (at_block) add(upper_rows_, column_bytes_);
-    if (shape_.rows <= 3) return;
-    lea(lower_rows_, ptr[upper_rows_ + row_stride_ * 2]);
-    add(lower_rows_, row_stride_);
-  }
-
-  void load_invariants() {
-    mov(step_stride_, field(offsetof(MicroCall, step_stride)));
-    if (panels() > 1) mov(panel_stride_, field(offsetof(MicroCall, panel_stride)));
-    if (shape_.keeps) mov(kept_, field(offsetof(MicroCall, kept)));
-    if (shape_.prefetch == Prefetch::cursor) return mov(cursor_stride_, field(offsetof(MicroCall, cursor_stride)));
-    mov(ahead_, field(offsetof(MicroCall, ahead)));
-    if (panels() > 1) lea(next_panel_ahead_, ptr[ahead_ + panel_stride_]);
-  }
-
-  void start_block() {
-    imul(column_bytes_, block_, shape_.vectors * vector_bytes());
+    if (shape_.store == Store::overlapped_adding) point_at_addend(slot(addend_distance));
+    turn_over();
+    aim_prefetches();
+    end_step(0);
+    end_steps(1);
+    move_result();
     prefetch_result();
-    point_at_rows(offsetof(MicroCall, a), offsetof(MicroCall, a_stride), false);
-    scale_index(b_, block_, panels(), offsetof(MicroCall, panel_stride));
-    add(b_, field(offsetof(MicroCall, b)));
-    if (shape_.prefetch == Prefetch::cursor) {
-      scale_index(cursor_, block_, panels(), offsetof(MicroCall, cursor_panel_stride));
-      scale_index(count_, strip_, 1, offsetof(MicroCall, cursor_strip_stride));
-      add(cursor_, field(offsetof(MicroCall, cursor)));
-      add(cursor_, count_);
+    mov(count_, field(offsetof(MicroCall, steps)));
+    dec(count_);
+    jmp(next_steps_);
+  }
+
+  void aim_prefetches() {
+    if (!has_cursor()) {
+      mov(ahead_, field(offsetof(MicroCall, ahead)));
+      return lea(next_panel_ahead_, ptr[ahead_ + panel_stride_]);
     }
-    if (panels() > 2) lea(far_b_, ptr[b_ + panel_stride_ * 2]);
-    if (shape_.adds_offsets) {
-      mov(offsets_, field(offsetof(MicroCall, offsets)));
-      add(offsets_, column_bytes_);
-    }
-    if (shape_.widen == Widen::flip_signs) {
-      mov(count_.cvt32(), 0x80808080);
-      vmovd(Xmm(spare().getIdx()), count_.cvt32());
-      vpbroadcastd(spare(), Xmm(spare().getIdx()));
-    }
-    for_each_sum([&](int row, int column) {
-      const Xmm target = sum(row, column);
-      if (has_quads(traits_.multiply)) {
-        vbroadcastss(target, dword[row_address(row) - word_bytes]);
-      } else {
-        vxorps(target, target, target);
-      }
-    });
+    imul(cursor_, block_, panels());
+    imul(cursor_, field(offsetof(MicroCall, cursor.panel_stride)));
+    add(cursor_, slot(strip_cursor));
+    mov(cursor_stride_, field(offsetof(MicroCall, cursor.stride)));
   }
 
   void prefetch_result() {
-    point_at_rows(offsetof(MicroCall, out), offsetof(MicroCall, out_stride), true);
-    const int bytes = shape_.vectors * vector_bytes();
     for (int row = 0; row < shape_.rows; ++row) {
       // The end of each line's worth: where rows are not aligned, the block before has fetched their first line.
-      for (int end = bytes; end > 0; end -= cache_line) prefetcht0(ptr[row_address(row) + (end - 1)]);
+      for (int end = shape_.vectors * vector_bytes(); end > 0; end -= cache_line)
+        prefetcht0(ptr[out_[row] + (end - 1)]);
     }
   }
 
-  void add_all_steps() {
-    Label unrolled, rest, single, done;
-    mov(count_, field(offsetof(MicroCall, steps)));
+  void add_counted_steps() {
+    Xbyak::Label unrolled, rest, single, done;
     sub(count_, unrolled_steps);
     jl(rest);
-    align(16);
     L(unrolled);
     add_steps(unrolled_steps);
     sub(count_, unrolled_steps);
@@ -165,16 +217,22 @@ class MicroEmitter : Xbyak::CodeGenerator {
   }
 
   void add_steps(int steps) {
-    const int panel_bytes = traits_.panel_vectors * vector_bytes();
     for (int step = 0; step < steps; ++step) {
-      add_step(step, step * panel_bytes);
-      prefetch(step);
-      add(b_, step_stride_);
-      if (panels() > 2) add(far_b_, step_stride_);
+      add_step(step);
+      end_step(step);
     }
-    add(upper_rows_, steps * word_bytes);
-    if (shape_.rows > 3) add(lower_rows_, steps * word_bytes);
-    if (shape_.keeps) add(kept_, steps * panel_bytes);
+    end_steps(steps);
+  }
+
+  void end_step(int step) {
+    prefetch(step);
+    add(b_, step_stride_);
+    if (panels() > 2) add(far_b_, step_stride_);
+  }
+
+  void end_steps(int steps) {
+    advance(a_, steps * static_cast<int>(word_bytes));
+    if (shape_.keeps) add(kept_, steps * traits_.panel_vectors * vector_bytes());
   }
 
   void prefetch(int step) {
@@ -184,151 +242,45 @@ class MicroEmitter : Xbyak::CodeGenerator {
       for (int line = 0; line < shape_.vectors * stored_vector; line += cache_line) prefetcht0(ptr[b_ + ahead_ + line]);
     } else if (shape_.prefetch == Prefetch::along_panels && step * stored_panel % cache_line == 0) {
       for (int panel = 0; panel < panels(); ++panel) {
-        const RegExp start = (panel < 2 ? b_ : far_b_) + (panel % 2 == 0 ? ahead_ : next_panel_ahead_);
+        const Xbyak::RegExp start = (panel < 2 ? b_ : far_b_) + (panel % 2 == 0 ? ahead_ : next_panel_ahead_);
         for (int line = 0; line < stored_panel; line += cache_line) prefetcht0(ptr[start + line]);
       }
-    } else if (shape_.prefetch == Prefetch::cursor && (step + 1) % traits_.steps_per_prefetch == 0) {
+    } else if (has_cursor() && step % traits_.steps_per_prefetch == 0) {
       prefetcht1(ptr[cursor_]);
       add(cursor_, cursor_stride_);
     }
   }
 
-  // sums(row, column) += a[row] * b[column]. The shorter side waits in registers while the longer one passes by.
-  void add_step(int step, int kept_offset) {
-    const auto load_a = [&](const Xmm& target, int row) {
-      vbroadcastss(target, dword[row_address(row) + step * word_bytes]);
-    };
-    if (holds_rows()) {
-      for (int row = 0; row < shape_.rows; ++row) load_a(held(row), row);
-      for (int column = 0; column < shape_.vectors; ++column) {
-        load_b(streamed(), column, kept_offset);
-        for (int row = 0; row < shape_.rows; ++row) multiply_add(sum(row, column), held(row), streamed());
-      }
-    } else {
-      for (int column = 0; column < shape_.vectors; ++column) load_b(held(column), column, kept_offset);
-      for (int row = 0; row < shape_.rows; ++row) {
-        load_a(streamed(), row);
-        for (int column = 0; column < shape_.vectors; ++column)
-          multiply_add(sum(row, column), streamed(), held(column));
-      }
-    }
-  }
-
-  void load_b(const Xmm& target, int column, int kept_offset) {
-    const int panel = column / traits_.panel_vectors;
-    const Reg64& base = panel < 2 ? b_ : far_b_;
-    const RegExp start = panel % 2 == 0 ? RegExp(base) : base + panel_stride_;
-    widen(target, ptr[start + column % traits_.panel_vectors * traits_.lanes * stored_bytes(shape_.widen)]);
-    if (shape_.adds_offsets) vaddps(target, target, ptr[offsets_ + column * vector_bytes()]);
-    if (shape_.keeps) vmovups(ptr[kept_ + (kept_offset + column * vector_bytes())], target);
-  }
-
-  void widen(const Xmm& target, const Xbyak::Address& source) {
-    switch (shape_.widen) {
-      case Widen::none: return vmovups(target, source);
-      case Widen::f16: return vcvtph2ps(target, source);
-      case Widen::bf16: vpmovzxwd(target, source); return vpslld(target, target, 16);
-      case Widen::i8: vpmovsxbd(target, source); return vcvtdq2ps(target, target);
-      case Widen::u8: vpmovzxbd(target, source); return vcvtdq2ps(target, target);
-      case Widen::i8_pairs: return vpmovsxbw(target, source);
-      case Widen::u8_pairs: return vpmovzxbw(target, source);
-      case Widen::flip_signs: return vxorps(target, spare(), source);
-    }
-  }
-
-  void multiply_add(const Xmm& sums, const Xmm& a, const Xmm& b) {
-    // By default, xbyak would pick EVEX even for ymm, which a CPU with only AVX-VNNI lacks.
-    const auto encoding = avx512() ? Xbyak::EvexEncoding : Xbyak::VexEncoding;
-    switch (traits_.multiply) {
-      case Multiply::floats: return vfmadd231ps(sums, a, b);
-      case Multiply::bf16_pairs: return vdpbf16ps(sums, a, b);
-      case Multiply::i16_pairs: vpmaddwd(spare(), a, b); return vpaddd(sums, sums, spare());
-      case Multiply::u8_quads: return vpdpbusd(sums, a, b, encoding);
-      case Multiply::i8_quads: return vpdpbusd(sums, b, a, encoding);
-    }
-  }
-
-  // From here on, the operands' registers are free: `held(0)` has the AVX2 mask, and `streamed()` is a temporary.
   void finish_block() {
-    if (has_float_sums(traits_.multiply)) scale_sums();
-    if (shape_.masked) load_mask();
-    Label store;
-    cmp(field(offsetof(MicroCall, addend)), 0);
+    Xbyak::Label store;
+    if (!overlaps()) {
+      cmp(slot(is_scaled), 0);
+      jne(scale_);
+      L(scaled_);
+    }
+    cmp(field(offsetof(MicroCall, addend.data)), 0);
     je(store);
-    point_at_rows(offsetof(MicroCall, addend), offsetof(MicroCall, addend_stride), true);
-    for_each_sum([&](int row, int column) { add_addend(row, column); });
+    point_at_addend(slot(addend_distance));
+    add_addend();
     L(store);
-    point_at_rows(offsetof(MicroCall, out), offsetof(MicroCall, out_stride), true);
-    for_each_sum([&](int row, int column) { store_sum(row, column); });
+    store_sums();
   }
 
-  void scale_sums() {
-    Label alpha, done;
-    mov(count_, field(offsetof(MicroCall, scales)));
-    test(count_, count_);
-    jz(alpha);
-    for_each_sum([&](int row, int column) {
-      vmulps(sum(row, column), sum(row, column), ptr[count_ + column_bytes_ + column * vector_bytes()]);
-    });
+  /// It is rare, so it lies after the return.
+  void emit_scaling() {
+    Xbyak::Label alpha;
+    L(scale_);
+    cmp(field(offsetof(MicroCall, scales)), 0);
+    je(alpha);
+    imul(count_, block_, shape_.vectors * vector_bytes());
+    add(count_, field(offsetof(MicroCall, scales)));
+    multiply_by_scales(count_);
     L(alpha);
-    cmp(dword[call_ + offsetof(MicroCall, alpha)], std::bit_cast<std::uint32_t>(1.0F));
-    je(done);
-    vbroadcastss(streamed(), dword[call_ + offsetof(MicroCall, alpha)]);
-    for_each_sum([&](int row, int column) { vmulps(sum(row, column), sum(row, column), streamed()); });
-    L(done);
+    multiply_by_alpha();
+    jmp(scaled_);
   }
 
-  void load_mask() {
-    mov(count_, field(offsetof(MicroCall, last_lanes)));
-    if (avx512()) {
-      mov(b_.cvt32(), 0xffff);
-      bzhi(b_.cvt32(), b_.cvt32(), count_.cvt32());
-      kmovw(k1, b_.cvt32());
-    } else {
-      neg(count_);
-      mov(b_, reinterpret_cast<std::uintptr_t>(&lane_masks[8]));
-      vmovups(held(0), ptr[b_ + count_ * 4]);
-    }
-  }
-
-  [[nodiscard]] bool is_masked(int column) const { return shape_.masked && column == shape_.vectors - 1; }
-  [[nodiscard]] Xbyak::Address place_of(int row, int column) const {
-    return ptr[row_address(row) + column * vector_bytes()];
-  }
-
-  void add_addend(int row, int column) {
-    const auto add_to_sum = [&](const Xbyak::Operand& addend) {
-      const Xmm target = sum(row, column);
-      has_float_sums(traits_.multiply) ? vaddps(target, target, addend) : vpaddd(target, target, addend);
-    };
-    if (!is_masked(column)) return add_to_sum(place_of(row, column));
-    if (avx512()) {
-      vmovups(streamed() | k1 | T_z, place_of(row, column));
-    } else {
-      vmaskmovps(streamed(), held(0), place_of(row, column));
-    }
-    add_to_sum(streamed());
-  }
-
-  void store_sum(int row, int column) {
-    if (!is_masked(column)) return vmovups(place_of(row, column), sum(row, column));
-    if (avx512()) return vmovups(place_of(row, column) | k1, sum(row, column));
-    vmaskmovps(place_of(row, column), held(0), sum(row, column));
-  }
-
-  const MicroKernels::Traits& traits_;
-  const MicroShape& shape_;
-
-  const Reg64 call_ = rdi;
-  const Reg64 count_ = rax;  ///< The steps to go, and a temporary outside their loop.
-  const Reg64 upper_rows_ = rsi, lower_rows_ = rcx, row_stride_ = rdx;
-  const Reg64 b_ = r8, step_stride_ = r9, panel_stride_ = r10;
-  const Reg64 far_b_ = r11;  ///< The third panel. Only a kernel for one panel keeps, so the two can share.
-  const Reg64 kept_ = r11;
-  const Reg64 cursor_ = rbx, cursor_stride_ = rbp;
-  const Reg64 ahead_ = rbx, next_panel_ahead_ = rbp;  ///< In a kernel without a cursor.
-  const Reg64 strip_ = r15, block_ = r12, column_bytes_ = r13, offsets_ = r14;
-  const std::array<Reg64, 6> callee_saved_ = {rbx, rbp, r12, r13, r14, r15};
+  Xbyak::Label fresh_block_, next_steps_, scale_, scaled_;
 };
 
 }  // namespace

@@ -57,10 +57,28 @@ TEST_CASE("matmul is right in each regime", "[matmul]") {
       Case{.m = 5, .k = 4500, .n = 2, .batch = 2, .addend = Addend::bias, .epilogue = true},
       Case{.m = 1100, .k = 32, .n = 1, .addend = Addend::matrix, .cores = 3},
       Case{.m = 140, .k = 130, .n = 1, .a_order = Order::columns, .epilogue = true},
+      Case{.m = 27, .k = 40, .n = 24, .addend = Addend::bias}, Case{.m = 40, .k = 270, .n = 7, .constant = true},
       Case{.m = 3, .k = 4, .n = 5, .batch = 700, .cores = 2},
       Case{.m = 1, .k = 30, .n = 40, .batch = 20, .shared_b = true, .addend = Addend::bias, .epilogue = true});
   for_each_kernel(main_types,
                   [&](const MatmulType& type, const MatmulKernel& kernel) { Product(type, regime).check(kernel); });
+}
+
+TEST_CASE("batches of tiny products are right", "[matmul]") {
+  std::mt19937 random(2);
+  const auto extent = [&] { return static_cast<int64_t>(1 + random() % 26); };
+  for_each_kernel({{f32, f32}}, [&](const MatmulType& type, const MatmulKernel& kernel) {
+    for (int i = 0; i < 100; ++i) {
+      Case c = random_case(random, type);
+      c.m = extent();
+      c.k = extent() - 1;
+      c.n = i % 2 == 0 ? extent() : 8 * (i % 7 + 1);
+      c.batch = 1 + extent();
+      c.a_order = c.b_order = c.out_order;
+      c.epilogue = false;
+      Product(type, c).check(kernel);
+    }
+  });
 }
 
 TEST_CASE("an inner extent of 0 gives the addend, and other empty extents give nothing", "[matmul]") {
