@@ -30,7 +30,8 @@ class SpelledAttention {
     depth_ = draw(1, 9);
     alpha_ = static_cast<double>(draw(1, 10)) / 10;
     const Index channels = draw(1, 10), width = heads_ * depth_;
-    add_parameter(tl::input("x", {dim("batch", batch_), dim("length", length_), channels}), {batch_, length_, channels});
+    add_parameter(tl::input("x", {dim("batch", batch_), dim("length", length_), channels}),
+                  {batch_, length_, channels});
     add_mask();
     for (const std::string name : {"q", "k", "v"}) {
       add_parameter(tl::constant("w" + name, {channels, width}), {channels, width});
@@ -59,7 +60,8 @@ class SpelledAttention {
         return plain::product(x.row_range(b * length_, length_), arguments[2 + 2 * part]) + arguments[3 + 2 * part];
       };
       const auto shift = [&](Index head, Index i, Index j) {
-        return mask(((b % mask_shape_[0]) * mask_shape_[1] + head % mask_shape_[1]) * mask_shape_[2] + i % mask_shape_[2], j);
+        return mask(
+            ((b % mask_shape_[0]) * mask_shape_[1] + head % mask_shape_[1]) * mask_shape_[2] + i % mask_shape_[2], j);
       };
       const Matrix merged = plain::attention_by_heads(projected(0), projected(1), projected(2), heads_, alpha_, shift);
       y.append_rows(plain::product(merged, arguments.back()));
@@ -87,7 +89,8 @@ class SpelledAttention {
       if (d < missing || draw(0, 2) == 0) dims[d] = mask_shape_[d] = 1;
     }
     if (miss_ == NearMiss::batch_from_mask) dims[0] = mask_shape_[0] = 2;
-    add_parameter(tl::input("mask", {dims.begin() + missing, dims.end()}), {mask_shape_.begin() + missing, mask_shape_.end()});
+    add_parameter(tl::input("mask", {dims.begin() + missing, dims.end()}),
+                  {mask_shape_.begin() + missing, mask_shape_.end()});
   }
 
   [[nodiscard]] std::vector<tl::Tensor> trace(const std::vector<tl::Tensor>& t) const {
@@ -111,13 +114,17 @@ class SpelledAttention {
       if (step == 0) qkv[i] = tl::matmul(i == 1 && miss_ == NearMiss::keys_from_elsewhere ? -t[0] : t[0], t[2 + 2 * i]);
       if (step == 1) qkv[i] = plus(qkv[i], t[3 + 2 * i]);
       if (step == 2) qkv[i] = reshaped(qkv[i], {batch, length, heads_, depth_});
-      if (step == 3) qkv[i] = i == 1 && !transposes_keys ? tl::permute(qkv[i], {0, 2, 3, 1}) : tl::permute(qkv[i], {0, 2, 1, 3});
+      if (step == 3)
+        qkv[i] = i == 1 && !transposes_keys ? tl::permute(qkv[i], {0, 2, 3, 1}) : tl::permute(qkv[i], {0, 2, 1, 3});
     }
 
     const tl::Tensor scores = tl::matmul(qkv[0], qkv[1], {.transpose_b = transposes_keys, .alpha = alpha_});
-    const tl::Tensor weights = tl::softmax(plus(scores, t[1]), {.dim = miss_ == NearMiss::other_softmax_dim ? 2 : flip() ? 3 : -1});
+    const tl::Tensor weights = tl::softmax(plus(scores, t[1]), {.dim = miss_ == NearMiss::other_softmax_dim ? 2
+                                                                       : flip()                             ? 3
+                                                                                                            : -1});
     const tl::Tensor attended = tl::matmul(weights, qkv[2]);
-    const tl::Tensor by_token = miss_ == NearMiss::other_merge ? tl::permute(attended, {0, 2, 3, 1}) : tl::permute(attended, {0, 2, 1, 3});
+    const tl::Tensor by_token =
+        miss_ == NearMiss::other_merge ? tl::permute(attended, {0, 2, 3, 1}) : tl::permute(attended, {0, 2, 1, 3});
     const tl::Tensor y = tl::matmul(reshaped(by_token, {by_token.shape(0), length, heads_ * depth_}), t.back());
     if (miss_ == NearMiss::weights_returned) return {y, weights};
     return {y};
@@ -169,11 +176,13 @@ TEST_CASE("layers in a row are each rewritten, also without a mask and with matm
     }
     return x;
   };
-  tl::Kernel kernel = tl::jit("layers", layers, {tl::input("x", {2, 5, 6}), tl::constant("w", {3, 6, 6}), tl::constant("bias", {3, 6})});
-  const std::vector<tl::Array> args = {tl::Array::random({2, 5, 6}), tl::Array::random({3, 6, 6}), tl::Array::random({3, 6})};
+  tl::Kernel kernel = tl::jit("layers", layers,
+                              {tl::input("x", {2, 5, 6}), tl::constant("w", {3, 6, 6}), tl::constant("bias", {3, 6})});
+  const std::vector<tl::Array> args = {tl::Array::random({2, 5, 6}), tl::Array::random({3, 6, 6}),
+                                       tl::Array::random({3, 6})};
   const tl::Array rewritten = kernel(args)[0];
-  CHECK_THAT(kernel.explain(args), !mentions("softmax"));
+  CHECK_THAT(kernel.explain(args), mentions("multihead_matmul") && !mentions(", vector: amax"));
   kernel.set_option("pattern_rewrites", false);
-  CHECK_THAT(kernel.explain(args), mentions("softmax"));
+  CHECK_THAT(kernel.explain(args), !mentions("multihead_matmul") && mentions(", vector: amax"));
   CHECK(plain::error(rewritten, kernel(args)[0]) <= plain::tolerance(tl::f32));
 }
