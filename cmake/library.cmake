@@ -41,6 +41,17 @@ file(READ ${profile_page_file} profile_page)
 file(CONFIGURE OUTPUT generated/profile_page.inc CONTENT "R\"page(@profile_page@)page\"" @ONLY)
 set_source_files_properties(runtime/profile/html_page.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
+# The device profiles that ship, as a list of string literals.
+file(GLOB profile_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profile_files})
+set(device_profiles "")
+foreach(profile_file IN LISTS profile_files)
+  file(READ ${profile_file} device_profile)
+  string(APPEND device_profiles "R\"profile(${device_profile})profile\",\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/device_profiles.inc CONTENT "@device_profiles@" @ONLY)
+set_source_files_properties(runtime/checked/device_profile.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+
 # What the project's own code sees beyond the public headers.
 add_library(tilery_internal INTERFACE)
 target_compile_definitions(tilery_internal INTERFACE TILERY_VERSION="${PROJECT_VERSION}")

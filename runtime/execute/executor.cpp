@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/execute/frame.hpp"
+#include "runtime/execute/observer.hpp"
 #include "runtime/profile/recording.hpp"
 
 namespace tilery::detail {
@@ -32,8 +33,10 @@ std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgum
   return results;
 }
 
-void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer, KernelLog* log) {
+void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer,
+             KernelLog* log) {
   Frame frame(code, arguments, code.plan->local_bytes > 0 ? core.local_memory() : nullptr, observer);
+  if (observer != nullptr) observer->started(arguments);
   const std::span<const Instruction> body = code.body;
   std::size_t done = 0;
   if (log != nullptr) {

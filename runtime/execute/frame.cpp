@@ -116,6 +116,10 @@ std::int64_t Frame::read(const ItemCode& item) const {
   TensorRef element;
   fill(element, item.view);
   if (observer_ != nullptr) observer_->item(*item.item, element);
+  return integer_at(element);
+}
+
+std::int64_t integer_at(const TensorRef& element) {
   switch (element.dtype) {
     case i64: return element_at<std::int64_t>(element.data);
     case i32: return element_at<std::int32_t>(element.data);

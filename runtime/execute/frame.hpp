@@ -10,6 +10,9 @@
 
 namespace tilery::detail {
 
+/// The one element of an integer or boolean tensor.
+[[nodiscard]] std::int64_t integer_at(const TensorRef& element);
+
 /// The registers and memory that instructions work on. A launch has one, and so has each core in a parallel loop.
 /// The parts of a super kernel share theirs, as they write different registers and buffers.
 class Frame {

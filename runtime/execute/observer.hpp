@@ -7,6 +7,7 @@
 #include "jit/function_ref.hpp"
 #include "jit/plan/plan.hpp"
 #include "runtime/device/device_core.hpp"
+#include "runtime/execute/executor.hpp"
 
 namespace tilery::detail {
 
@@ -18,6 +19,8 @@ class RunObserver {
   /// Whether all loops and super kernels must run in order, on the launching core. Steps still use all cores.
   [[nodiscard]] virtual bool needs_order() const { return false; }
 
+  /// Comes first, with an entry for each of `Plan::arguments`.
+  virtual void started(std::span<const BoundArgument> /*arguments*/) {}
   virtual void allocated(BufferId /*buffer*/, std::span<std::byte> /*memory*/) {}
   virtual void item(const Item& /*item*/, const TensorRef& /*element*/) {}
   virtual void step(const Step& /*step*/, std::span<const TensorRef> /*operands*/, DeviceCore& /*core*/, Run run) {

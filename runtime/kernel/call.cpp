@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/checked/checked_run.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/execute/profiling.hpp"
 #include "runtime/kernel/audit.hpp"
@@ -13,8 +14,8 @@
 namespace tilery::detail {
 namespace {
 
-void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array> results) {
-  const std::vector<Array> computed = interpret(graph, args);
+void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array> results, Observer* observer) {
+  const std::vector<Array> computed = interpret(graph, args, observer);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto bytes = static_cast<std::size_t>(results[i].size() * size_of(results[i].dtype()));
     if (bytes > 0) std::memcpy(results[i].raw_data(), computed[i].contiguous().raw_data(), bytes);
@@ -51,8 +52,13 @@ void Call::compute(ArgumentSpan args, std::span<const Array> results, const Devi
   const Launch launch(device, settings->cores);
   KernelLog* const log = profile_log(launch.core().cores());
   const LaunchSpan span(log, SpanKind::launch);
-  if (!variant->executable) return interpret_into(variant->graph, args, results);
-  variant->executable->run(args, results, launch.core(), nullptr, log);
+  const auto run_observed = [&](RunObserver* of_plan, Observer* of_interpreter) {
+    if (!variant->executable) return interpret_into(variant->graph, args, results, of_interpreter);
+    variant->executable->run(args, results, launch.core(), of_plan, log);
+  };
+  if (settings->run_mode == RunMode::native) return run_observed(nullptr, nullptr);
+  run_checked(variant->graph, variant->executable ? &variant->executable->plan() : nullptr,
+              *find_device_profile(settings->device_profile), args, results, run_observed);
 }
 
 KernelLog* Call::profile_log(int cores) const {

@@ -39,14 +39,7 @@ bool spell_key(const KernelSource& source, ArgumentSpan args, const Take& take) 
 
 std::vector<Array> allocate_interpreted_results(const Graph& graph, ArgumentSpan args) {
   Integers integers(graph.exprs);
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    const Parameter& parameter = graph.parameters[i];
-    if (parameter.role == Role::scalar) integers.set(parameter.symbol, args[i].integer);
-    for (int dim = 0; args[i].array && dim < args[i].array->rank(); ++dim) {
-      const Expr extent = graph[parameter.value].extents[dim].valid;
-      if (!graph.exprs.as_constant(extent)) integers.set(extent, args[i].array->shape()[dim]);
-    }
-  }
+  integers.bind(graph, args);
   std::vector<Array> results;
   for (const ValueId yield : graph.body.tensor_yields) {
     results.push_back(Array::empty(integers.get(graph[yield].extents, {}), graph[yield].dtype));
@@ -67,7 +60,7 @@ CompileOptions compile_options_of(const Settings& settings) {
           .pattern_rewrites = settings.pattern_rewrites,
           .super_kernels = settings.super_kernels,
           .view_fusion_level = settings.view_fusion_level,
- .tuning_cache = settings.tuning_cache};
+          .tuning_cache = settings.tuning_cache};
 }
 
 Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted)
@@ -83,7 +76,11 @@ Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOpt
 }
 
 Variant::Variant(const Variant& other, const TunedTiles& tiles)
-    : options(other.options), key(other.key), layouts(other.layouts), graph(other.graph), executable(std::in_place, compile(graph, layouts, options, tiles)) {}
+    : options(other.options),
+      key(other.key),
+      layouts(other.layouts),
+      graph(other.graph),
+      executable(std::in_place, compile(graph, layouts, options, tiles)) {}
 
 bool Variant::serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const {
   auto next = key.begin();

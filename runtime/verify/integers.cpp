@@ -4,6 +4,23 @@
 
 namespace tilery::detail {
 
+void Integers::bind(const Graph& graph, ArgumentSpan args) {
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const Parameter& parameter = graph.parameters[i];
+    if (parameter.role == Role::scalar) set(parameter.symbol, args[i].integer);
+    for (int dim = 0; args[i].array && dim < args[i].array->rank(); ++dim) {
+      const Expr extent = graph[parameter.value].extents[dim].valid;
+      if (!exprs_.as_constant(extent)) set(extent, args[i].array->shape()[dim]);
+    }
+  }
+}
+
+void Integers::assign(std::span<const Expr> symbols, std::span<const Expr> sources, Location where) {
+  Sizes values;
+  for (const Expr source : sources) values.push_back(get(source, where));
+  for (std::size_t i = 0; i < symbols.size(); ++i) set(symbols[i], values[i]);
+}
+
 void Integers::set(Expr symbol, std::int64_t value) {
   memos_[static_cast<std::size_t>(symbol)].value = value;
   ++epoch_;

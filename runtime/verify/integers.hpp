@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
+#include "runtime/kernel.hpp"
 #include "runtime/verify/views.hpp"
 
 namespace tilery::detail {
@@ -13,7 +14,11 @@ class Integers {
  public:
   explicit Integers(const ExprPool& exprs) : exprs_(exprs), memos_(exprs.size()) {}
 
+  /// Gives the scalars and dynamic extents of a graph the values that they have in `args`.
+  void bind(const Graph& graph, ArgumentSpan args);
   void set(Expr symbol, std::int64_t value);
+  /// Sets all at once, so that a swap works.
+  void assign(std::span<const Expr> symbols, std::span<const Expr> sources, Location where);
   [[nodiscard]] std::int64_t get(Expr e, Location where);
   [[nodiscard]] Sizes get(const Extents& extents, Location where);
 

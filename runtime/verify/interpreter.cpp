@@ -28,7 +28,11 @@ class Interpreter : Walker {
     tell_observer(node);
   }
 
-  std::int64_t item(const Node& node) override { return *call(node).tensor("x").to(i64).data<std::int64_t>(); }
+  std::int64_t item(const Node& node) override {
+    const std::int64_t value = *call(node).tensor("x").to(i64).data<std::int64_t>();
+    if (observer_ != nullptr) observer_->read_item(node, value);
+    return value;
+  }
   void stored(const Node& store) override { tell_observer(store); }
 
   void tell_observer(const Node& node) {

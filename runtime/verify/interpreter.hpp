@@ -15,6 +15,7 @@ struct OpCall;
 class Observer {
  public:
   virtual void ran(const OpCall& call, std::span<const LoopPosition> loops) = 0;
+  virtual void read_item(const Node& /*item*/, std::int64_t /*value*/) {}
 
  protected:
   ~Observer() = default;

@@ -51,17 +51,10 @@ void Walker::plan_deaths(const Block& block) {
 }
 
 void Walker::bind(ArgumentSpan args) {
+  integers_.bind(graph_, args);
   for (std::size_t i = 0; i < args.size(); ++i) {
-    const Parameter& parameter = graph_.parameters[i];
-    if (parameter.role == Role::scalar) {
-      integers_.set(parameter.symbol, args[i].integer);
-      continue;
-    }
-    for (Plane& plane : planes_) plane.set(parameter.value, args[i].array);
-    const Extents& extents = graph_[parameter.value].extents;
-    for (std::size_t dim = 0; dim < extents.size(); ++dim) {
-      if (!graph_.exprs.as_constant(extents[dim].valid)) integers_.set(extents[dim].valid, args[i].array->shape()[dim]);
-    }
+    if (!args[i].array) continue;
+    for (Plane& plane : planes_) plane.set(graph_.parameters[i].value, args[i].array);
   }
 }
 
@@ -148,9 +141,7 @@ void Walker::assign(std::span<const ValueId> tensors, std::span<const ValueId> t
     for (const ValueId source : tensor_sources) arrays.push_back(plane[source]);
     for (std::size_t i = 0; i < tensors.size(); ++i) plane.set(tensors[i], arrays[i]);
   }
-  Sizes values;
-  for (const Expr source : int_sources) values.push_back(integers_.get(source, where));
-  for (std::size_t i = 0; i < ints.size(); ++i) integers_.set(ints[i], values[i]);
+  integers_.assign(ints, int_sources, where);
 }
 
 }  // namespace tilery::detail

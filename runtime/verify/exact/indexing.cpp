@@ -15,15 +15,6 @@ Array checked_indices(const Array& index, std::int64_t extent) {
   return wide;
 }
 
-/// Calls `visit` with the row-major position in `x` of each element that the op picks or places.
-void for_each_target(const OpCall& call, FunctionRef<void(std::int64_t)> visit) {
-  const Sizes& shape = call.tensor("x").shape();
-  const std::int64_t dim = call.node.integer("dim"), step = count_of(std::span(shape).subspan(dim + 1));
-  const Array index = checked_indices(call.tensor("index"), shape[dim]);
-  const std::span<const std::int64_t> indices = flat<const std::int64_t>(index);
-  for_each_indexed(call, [&](std::int64_t place, std::int64_t entry) { visit(place + indices[entry] * step); });
-}
-
 Array exact_pick(const OpCall& call) {
   const Array x = call.tensor("x").contiguous(), result = Array::empty(call.shape(), call.dtype());
   const int bytes = size_of(x.dtype());
@@ -107,6 +98,14 @@ void for_each_indexed(const OpCall& call, FunctionRef<void(std::int64_t, std::in
   std::int64_t next = 0;
   for_each_index(indexed_shape(call),
                  [&](const Sizes& at) { visit(offset_of(at, strides), by_element ? next++ : at[dim]); });
+}
+
+void for_each_target(const OpCall& call, FunctionRef<void(std::int64_t)> visit) {
+  const Sizes& shape = call.tensor("x").shape();
+  const std::int64_t dim = call.node.integer("dim"), step = count_of(std::span(shape).subspan(dim + 1));
+  const Array index = checked_indices(call.tensor("index"), shape[dim]);
+  const std::span<const std::int64_t> indices = flat<const std::int64_t>(index);
+  for_each_indexed(call, [&](std::int64_t place, std::int64_t entry) { visit(place + indices[entry] * step); });
 }
 
 Array evaluate_indexing(const OpCall& call) {

@@ -30,6 +30,8 @@ namespace tilery::detail {
 void for_each_indexed(const OpCall& call, FunctionRef<void(std::int64_t, std::int64_t)> visit);
 /// The shape of that tensor.
 [[nodiscard]] Sizes indexed_shape(const OpCall& call);
+/// Calls `visit` with the row-major position in `x` of each element that the op picks or places.
+void for_each_target(const OpCall& call, FunctionRef<void(std::int64_t)> visit);
 
 /// An operand of a matmul as [batch..., rows, columns], transposed if asked for, but not yet broadcast.
 [[nodiscard]] Array matrix_operand(const OpCall& call, std::string_view name);
