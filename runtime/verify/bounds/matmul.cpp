@@ -49,7 +49,11 @@ class ProductSums {
         is_whole_(a.is_whole && b.is_whole),
         centre_(product_in_f64(a.centre, b.centre)),
         largest_(product_in_f64(a.largest, b.largest)),
-        size_(is_exact_ ? largest_ : product_in_f64(a.size, b.size)) {}
+        size_(is_exact_ ? largest_ : product_in_f64(a.size, b.size)) {
+    // Dequantised weights are summed as bytes with their offsets, and scaled afterwards.
+    constexpr double largest_weight = 1024;
+    for (const float size : flat<const float>(a.size)) may_overflow_ |= size * largest_weight * depth_ > greatest_f32;
+  }
 
   [[nodiscard]] Wholes in_i32(std::int64_t i) const {
     const auto low = static_cast<std::int64_t>(std::ceil(centre_[i] - radius(i)));
@@ -58,7 +62,7 @@ class ProductSums {
 
   /// `tiny` is the most that an underflow loses.
   [[nodiscard]] Reals in_f32(std::int64_t i, double tiny) const {
-    if (!(largest_[i] * (1 + growth(depth_ + 4)) <= greatest_f32)) return any_real;
+    if (may_overflow_ || !(largest_[i] * (1 + growth(depth_ + 4)) <= greatest_f32)) return any_real;
     if (!std::isfinite(centre_[i])) return is_exact_ ? exactly(centre_[i]) : any_real;
     if (is_whole_ && largest_[i] <= 0x1p24) return loosened(exactly(centre_[i]));
     // No partial sum exceeds that of the terms of one sign. The products round too, and a scale may move across.
@@ -71,7 +75,7 @@ class ProductSums {
   [[nodiscard]] double radius(std::int64_t i) const { return largest_[i] - size_[i]; }
 
   double depth_;
-  bool is_exact_, is_whole_;
+  bool is_exact_, is_whole_, may_overflow_ = false;
   std::vector<double> centre_, largest_, size_;
 };
 
