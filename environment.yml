@@ -19,4 +19,4 @@ dependencies:
   - libutf8proc
   - onednn
   - openblas
-  - libxsmm
+  - libxsmm=1.17  # Later builds need a newer glibc than Debian 12 has.

@@ -51,7 +51,16 @@ struct Context {
   bool operator==(const Context&) const = default;
 };
 
-struct Block;
+struct Node;
+
+/// Nodes that run in order. They see every value defined before them in the blocks around.
+struct Block {
+  std::vector<ValueId> tensor_parameters{};
+  std::vector<Expr> int_parameters{};
+  std::vector<Node> nodes;  // An initialiser would make clang 14 ask for the size of Node here.
+  std::vector<ValueId> tensor_yields{};
+  std::vector<Expr> int_yields{};
+};
 
 struct Node {
   const OpSignature* op = nullptr;
@@ -77,15 +86,6 @@ struct Node {
 
   /// The tensors among its own arguments, in order.
   [[nodiscard]] std::vector<ValueId> inputs() const;
-};
-
-/// Nodes that run in order. They see every value defined before them in the blocks around.
-struct Block {
-  std::vector<ValueId> tensor_parameters{};
-  std::vector<Expr> int_parameters{};
-  std::vector<Node> nodes{};
-  std::vector<ValueId> tensor_yields{};
-  std::vector<Expr> int_yields{};
 };
 
 enum class Role : std::uint8_t { input, output, inout, constant, scalar, undeclared };

@@ -123,7 +123,7 @@ struct Choice {
 /// Statements that wait only for those that they depend on. In the order given they may also run one by one.
 struct Overlap {
   std::string name;
-  Statements body{};
+  Statements body;
   std::vector<std::vector<int>> successors{};
   std::vector<int> predecessor_counts{};
   bool is_concurrent = false;   ///< Whether there is enough independent work to call other cores for.

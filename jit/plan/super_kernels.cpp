@@ -67,7 +67,7 @@ class Gatherer {
   }
 
   void gather(std::string_view scope) {
-    Overlap overlap{.name = std::string(scope)};
+    Overlap overlap{.name = std::string(scope), .body = {}};
     std::map<int, int> members;   // With their positions in the overlap.
     std::map<int, int> deferred;  // With the step outside the scope that holds them back.
     while (remaining_[scope] > 0) {

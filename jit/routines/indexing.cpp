@@ -12,7 +12,7 @@
 namespace tilery::detail::routines {
 namespace {
 
-enum Operand : std::size_t { indexed_operand, index_operand, dense_operand };
+enum IndexingOperand : std::size_t { indexed_operand, index_operand, dense_operand };
 enum class Move { read, write, add };
 
 [[noreturn, gnu::noinline]] void refuse_index(std::int64_t value, std::int64_t extent) {

@@ -6,7 +6,7 @@
 namespace tilery::detail::routines {
 namespace {
 
-enum Operand : std::size_t { x_operand, y_operand };
+enum SequenceOperand : std::size_t { x_operand, y_operand };
 
 // The work of a dependent addition and its conversions, as bytes copied.
 constexpr std::int64_t cost_of_an_element = 16;

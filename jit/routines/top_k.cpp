@@ -8,7 +8,7 @@
 namespace tilery::detail::routines {
 namespace {
 
-enum Operand : std::size_t { x_operand, values_operand, indices_operand };
+enum TopKOperand : std::size_t { scores_operand, values_operand, indices_operand };
 
 // Calls `sink(place, key)` for each element of a row. Keys are ordered as the elements are.
 template <class Sink>
@@ -51,22 +51,23 @@ class RowSorter {
  private:
   // Whether the keys fit in 32 bits, as even those of an i64 mostly do.
   bool make_narrow_keys(const std::byte* row, std::int32_t* keys) const {
-    if (dtype_ == f32 && strides_[x_operand] == sizeof(float)) {
+    if (dtype_ == f32 && strides_[scores_operand] == sizeof(float)) {
       make_f32_keys(row, static_cast<int>(count_), flip_, keys);
       return true;
     }
     bool fit = true;
-    for_each_key(dtype_, row, strides_[x_operand], count_, [&fit, keys, flip = flip_](std::int64_t place, auto key) {
-      keys[place] = static_cast<std::int32_t>(key) ^ flip;
-      fit &= std::in_range<std::int32_t>(key);
-    });
+    for_each_key(dtype_, row, strides_[scores_operand], count_,
+                 [&fit, keys, flip = flip_](std::int64_t place, auto key) {
+                   keys[place] = static_cast<std::int32_t>(key) ^ flip;
+                   fit &= std::in_range<std::int32_t>(key);
+                 });
     return fit;
   }
 
   void sort_by_wide_keys(Core& core, const std::byte* row, std::byte* values, std::byte* indices) const {
     using Entry = std::pair<std::int64_t, std::int64_t>;
     auto* const entries = reinterpret_cast<Entry*>(core.scratch(Scratch::task, count_ * sizeof(Entry)));
-    for_each_key(dtype_, row, strides_[x_operand], count_, [&](std::int64_t place, std::int64_t key) {
+    for_each_key(dtype_, row, strides_[scores_operand], count_, [&](std::int64_t place, std::int64_t key) {
       entries[place] = {~(key ^ flip_), place};
     });
     std::nth_element(entries, entries + k_, entries + count_);
@@ -79,7 +80,7 @@ class RowSorter {
     with_bits_of(dtype_, [=, k = k_, strides = strides_](auto bits) {
       for (std::int64_t rank = 0; rank < k; ++rank) {
         const std::int64_t place = place_of(rank);
-        store(values + rank * strides[values_operand], load<decltype(bits)>(row + place * strides[x_operand]));
+        store(values + rank * strides[values_operand], load<decltype(bits)>(row + place * strides[scores_operand]));
         store(indices + rank * strides[indices_operand], place);
       }
     });
@@ -105,8 +106,9 @@ void top_k(const TensorRef& x, int dim, bool descending, const TensorRef& values
   const std::int64_t cost_of_a_row = 512 + 8 * x.extents[dim] + 128 * values.extents[dim];
   nest.run(core, cost_of_a_row, [&](Core& member, const Offsets& start, const Loop& rows) {
     for (std::int64_t row = 0; row < rows.extent; ++row) {
-      const auto at = [&](Operand operand) { return start[operand] + row * rows.strides[operand]; };
-      sorter.sort(member, x.data + at(x_operand), values.data + at(values_operand), indices.data + at(indices_operand));
+      const auto at = [&](TopKOperand operand) { return start[operand] + row * rows.strides[operand]; };
+      sorter.sort(member, x.data + at(scores_operand), values.data + at(values_operand),
+                  indices.data + at(indices_operand));
     }
   });
 }

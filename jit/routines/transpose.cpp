@@ -10,7 +10,7 @@ namespace tilery::detail::routines {
 namespace {
 
 // The last two give a tile's place in its plane, in elements. Rows are those of `y`.
-enum Operand : std::size_t { x_operand, y_operand, row_operand, column_operand };
+enum TransposeOperand : std::size_t { matrix_operand, transposed_operand, row_operand, column_operand };
 
 // Both sides of a tile stay in the first two caches.
 constexpr std::int64_t tile_edge = 64;
@@ -51,33 +51,36 @@ template <class T>
 void copy_tile(const std::byte* x, std::byte* y, Loop rows, Loop columns) {
   constexpr std::int64_t lanes = vector_bytes / sizeof(T);
   const auto x_at = [&](std::int64_t row, std::int64_t column) {
-    return x + row * rows.strides[x_operand] + column * columns.strides[x_operand];
+    return x + row * rows.strides[matrix_operand] + column * columns.strides[matrix_operand];
   };
   const auto y_at = [&](std::int64_t row, std::int64_t column) {
-    return y + row * rows.strides[y_operand] + column * columns.strides[y_operand];
+    return y + row * rows.strides[transposed_operand] + column * columns.strides[transposed_operand];
   };
-  const bool dense = rows.strides[x_operand] == sizeof(T) && columns.strides[y_operand] == sizeof(T);
+  const bool dense = rows.strides[matrix_operand] == sizeof(T) && columns.strides[transposed_operand] == sizeof(T);
   const std::int64_t block_rows = dense ? rows.extent / lanes * lanes : 0;
   const std::int64_t block_columns = columns.extent / lanes * lanes;
   // Lines a multiple of 1 KiB apart evict one another before they are used up, so they are first read whole.
   alignas(64) std::byte staged[tile_edge][tile_edge * sizeof(T)];
-  if (block_rows == tile_edge && columns.strides[x_operand] % 1024 == 0) {
+  if (block_rows == tile_edge && columns.strides[matrix_operand] % 1024 == 0) {
     for (std::int64_t column = 0; column < columns.extent; ++column) {
       std::memcpy(staged[column], x_at(0, column), sizeof staged[column]);
     }
     x = &staged[0][0];
-    columns.strides[x_operand] = sizeof staged[0];
+    columns.strides[matrix_operand] = sizeof staged[0];
   }
   for (std::int64_t row = 0; row < block_rows; row += lanes) {
     for (std::int64_t column = 0; column < block_columns; column += lanes) {
-      transpose_block<T>(x_at(row, column), columns.strides[x_operand], y_at(row, column), rows.strides[y_operand]);
+      transpose_block<T>(x_at(row, column), columns.strides[matrix_operand], y_at(row, column),
+                         rows.strides[transposed_operand]);
     }
   }
   for (std::int64_t column = block_columns; column < columns.extent; ++column) {
-    copy_line<T>(y_at(0, column), rows.strides[y_operand], x_at(0, column), rows.strides[x_operand], block_rows);
+    copy_line<T>(y_at(0, column), rows.strides[transposed_operand], x_at(0, column), rows.strides[matrix_operand],
+                 block_rows);
   }
   for (std::int64_t row = block_rows; row < rows.extent; ++row) {
-    copy_line<T>(y_at(row, 0), columns.strides[y_operand], x_at(row, 0), columns.strides[x_operand], columns.extent);
+    copy_line<T>(y_at(row, 0), columns.strides[transposed_operand], x_at(row, 0), columns.strides[matrix_operand],
+                 columns.extent);
   }
 }
 
@@ -105,8 +108,8 @@ void copy_by_tiles(const TensorRef& x, const TensorRef& y, Core& core) {
   for (int dim = 0; dim < x.rank; ++dim) {
     if (dim != row_dim && dim != column_dim) nest.add(x.extents[dim], loop_over(dim).strides);
   }
-  const auto add_tiles = [&nest](const Loop& loop, Operand place) {
-    Offsets strides{loop.strides[x_operand] * tile_edge, loop.strides[y_operand] * tile_edge};
+  const auto add_tiles = [&nest](const Loop& loop, TransposeOperand place) {
+    Offsets strides{loop.strides[matrix_operand] * tile_edge, loop.strides[transposed_operand] * tile_edge};
     strides[place] = tile_edge;
     nest.add((loop.extent + tile_edge - 1) / tile_edge, strides);
   };
@@ -117,8 +120,8 @@ void copy_by_tiles(const TensorRef& x, const TensorRef& y, Core& core) {
       2 * std::min(rows.extent, tile_edge) * std::min(columns.extent, tile_edge) * size_of(x.dtype);
   nest.run(core, cost, [&](Core&, const Offsets& start, const Loop& tiles) {
     for (std::int64_t tile = 0; tile < tiles.extent; ++tile) {
-      const auto at = [&](Operand operand) { return start[operand] + tile * tiles.strides[operand]; };
-      copy_tile<T>(x.data + at(x_operand), y.data + at(y_operand),
+      const auto at = [&](TransposeOperand operand) { return start[operand] + tile * tiles.strides[operand]; };
+      copy_tile<T>(x.data + at(matrix_operand), y.data + at(transposed_operand),
                    {std::min(tile_edge, rows.extent - at(row_operand)), rows.strides, false},
                    {std::min(tile_edge, columns.extent - at(column_operand)), columns.strides, false});
     }

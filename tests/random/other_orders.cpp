@@ -20,7 +20,7 @@ void reverse_loop(Graph& graph, Node& loop) {
   ExprPool& exprs = graph.exprs;
   Block& body = loop.blocks[0];
   const Expr trips = loop.get<Extent>("trips").valid, counter = exprs.counter("backwards", trips);
-  const Block mirror{.int_yields = {exprs.sub(exprs.sub(trips, counter), exprs.constant(1))}};
+  const Block mirror{.nodes = {}, .int_yields = {exprs.sub(exprs.sub(trips, counter), exprs.constant(1))}};
   const Expr old_counter = std::exchange(body.int_parameters[0], counter);
   loop.arg("index") = Extent{counter};
   body.nodes.insert(
