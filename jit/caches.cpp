@@ -3,6 +3,8 @@
 #include <fstream>
 #include <string>
 
+#include "jit/lasting.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -27,8 +29,7 @@ CacheSizes read_cache_sizes() {
 }  // namespace
 
 const CacheSizes& cache_sizes() {
-  static const CacheSizes sizes = read_cache_sizes();
-  return sizes;
+  return lasting([] { return read_cache_sizes(); });
 }
 
 }  // namespace tilery::detail

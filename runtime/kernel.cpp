@@ -36,15 +36,18 @@ std::vector<Array> Kernel::enqueue(Stream& stream, detail::ArgumentSpan args) co
   const detail::Call call = within_memory(name(), [&] { return detail::Call(*state_, args); });
   std::vector<Array> results(call.variant->graph.body.tensor_yields.size());
   try {
-    results = call.variant->allocate_results(args);
+    results = within_memory(name(), [&] { return call.variant->allocate_results(args); });
   } catch (const Error&) {
     // A rule on extents is broken. That is an error of the run, and comes out where those do.
     detail::enqueue(stream, [error = std::current_exception()] { std::rethrow_exception(error); });
     return results;
   }
-  detail::enqueue(stream, [call, own_args = std::vector(args.begin(), args.end()), results, device = stream.device()] {
+  std::size_t bytes = 0;
+  for (const Array& result : results) bytes += result.size() * size_of(result.dtype());
+  auto work = [call, own_args = std::vector(args.begin(), args.end()), results, device = stream.device()] {
     within_memory(call.variant->graph.name, [&] { call.run(own_args, results, device); });
-  });
+  };
+  detail::enqueue(stream, std::move(work), bytes);
   if (call.settings->debug_mode) stream.synchronize();
   return results;
 }

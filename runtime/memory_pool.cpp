@@ -12,6 +12,7 @@
 
 #include "dsl/error.hpp"
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #define TILERY_ADDRESS_SANITIZER
@@ -69,10 +70,8 @@ std::byte* map_pages(std::size_t bytes) {
 
 class PagePool {
  public:
-  /// Never destroyed, since arrays in static variables may be released later.
   static PagePool& instance() {
-    static PagePool& pool = *new PagePool;
-    return pool;
+    return lasting([] { return PagePool(); });
   }
 
   /// The smallest idle run that holds `bytes` and is at most twice as large.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 #include "runtime/option_table.hpp"
 
 namespace tilery::detail {
@@ -14,10 +15,8 @@ namespace {
 /// Guards the values of every layer, and the settings in use.
 std::mutex& settings_mutex() { return fork_safe_mutex<Settings>(); }
 
-/// Never destroyed, since a static variable's destructor may still launch a kernel.
 OptionLayer& process_options() {
-  static OptionLayer& layer = *new OptionLayer;
-  return layer;
+  return lasting([] { return OptionLayer(); });
 }
 
 void check_option(std::string_view name, const OptionValue& value) {
@@ -26,7 +25,7 @@ void check_option(std::string_view name, const OptionValue& value) {
 }
 
 std::shared_ptr<const Settings> shared_copy_of(const Settings& settings) {
-  static auto& in_use = *new std::vector<std::weak_ptr<const Settings>>;
+  auto& in_use = lasting([] { return std::vector<std::weak_ptr<const Settings>>(); });
   const std::lock_guard lock(settings_mutex());
   std::erase_if(in_use, [](const auto& known) { return known.expired(); });
   for (const auto& known : in_use) {

@@ -18,6 +18,9 @@ int time_first_call();
 /// Two cores against one, and two processes against one.
 void measure_scaling(Suite& suite);
 
+/// How much the process grows over many launches.
+void measure_memory(Suite& suite);
+
 /// These three run the cases in the folder of workloads, if it is there.
 void measure_super_kernels(Suite& suite);
 void measure_profiler(Suite& suite);

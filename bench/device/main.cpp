@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
     measure_compilation(suite);
     measure_super_kernels(suite);
     measure_scaling(suite);
+    measure_memory(suite);
     measure_profiler(suite);
     measure_tuning(suite);
   });

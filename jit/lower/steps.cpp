@@ -82,6 +82,10 @@ Step Computation::outline(const Graph& graph, const Group& group) const {
   if (step.ops.empty()) step.ops.emplace_back(loads.empty() ? "fill" : "copy");
   step.where = group.fallible != nullptr ? group.fallible->where : main->where;
   step.context = main->context;
+  for (const Term* term : terms) {
+    const auto scope_of = [&](const Node* node) -> auto& { return graph.contexts[node->context].super_kernel; };
+    if (term->node != nullptr && scope_of(term->node) != scope_of(main)) step.from_other_scopes.push_back(term->node);
+  }
   return step;
 }
 

@@ -1,7 +1,6 @@
 #include "jit/matmul/constant.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -28,23 +27,6 @@ Memory allocate_packed(std::int64_t bytes) {
 #endif
   return memory;
 }
-
-/// Holds the id of the process that packs, so that a forked child takes the lock over from a thread that it lacks.
-class PackingLock {
- public:
-  explicit PackingLock(std::atomic<int>& holder) : holder_(holder) {
-    const int self = getpid();
-    while (holder_.exchange(self) == self) holder_.wait(self);
-  }
-  PackingLock(const PackingLock&) = delete;
-  ~PackingLock() {
-    holder_.store(0);
-    holder_.notify_all();
-  }
-
- private:
-  std::atomic<int>& holder_;
-};
 
 }  // namespace
 
@@ -115,7 +97,7 @@ const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) 
 }
 
 const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& core) {
-  const PackingLock lock(packing_process_);
+  const std::lock_guard lock(packing_);
   if (const Copy* copy = existing_copy(layout)) return *copy;
 
   const PanelFormat format = layout.format;

@@ -7,6 +7,7 @@
 
 #include "dsl/dtype.hpp"
 #include "jit/core.hpp"
+#include "jit/fork_safe_mutex.hpp"
 #include "jit/matmul/matrix.hpp"
 
 namespace tilery::detail {
@@ -42,8 +43,8 @@ class ConstantMemory {
   const std::byte* data_;
   DType dtype_;
   std::int64_t size_;
-  std::atomic<int> packing_process_ = 0;  ///< A lock.
-  std::unique_ptr<Copy> copies_;          ///< The newest, which owns the older ones.
+  ProcessMutex packing_;
+  std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.
   std::atomic<const Copy*> newest_ = nullptr;
 };
 

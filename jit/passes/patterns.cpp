@@ -4,6 +4,7 @@
 
 #include "dsl/ops/attention.hpp"
 #include "dsl/primitives.hpp"
+#include "jit/lasting.hpp"
 #include "jit/passes/pattern_matcher.hpp"
 
 namespace tilery::detail {
@@ -103,7 +104,9 @@ Tensor call_multihead_matmul(const Match& match) {
 
 Graph rewrite_patterns(Graph graph) {
   using namespace patterns;
-  static const Rewrite rewrites[] = {{spelled_attention(), is_multihead_attention, call_multihead_matmul}};
+  const auto& rewrites = lasting([] {
+    return std::vector<Rewrite>{{spelled_attention(), is_multihead_attention, call_multihead_matmul}};
+  });
   for (const Rewrite& rewrite : rewrites) graph = apply_rewrite(std::move(graph), rewrite);
   return graph;
 }

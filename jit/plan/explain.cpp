@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace tilery::detail {
 namespace {
@@ -89,6 +90,18 @@ class Explainer {
       line(depth + 1, message("vec tile shapes {}", context.vec_tile));
     }
     if (plan_.tiles.contains(run.step)) line(depth + 1, message("tuned to {}", plan_.tiles.at(run.step)));
+    if (plan_.options.super_kernels) print_scope_edges(step, depth + 1);
+  }
+
+  void print_scope_edges(const Step& step, int depth) {
+    std::map<std::string, std::string> ops_by_scope;
+    for (const Node* node : step.from_other_scopes) {
+      std::string& ops = ops_by_scope[graph_.contexts[node->context].super_kernel];
+      ops.append(ops.empty() ? "" : ", ").append(node->op->name);
+    }
+    for (const auto& [scope, ops] : ops_by_scope) {
+      line(depth, message("fused across the edge of a scope: {} from {}", ops, scope.empty() ? "outside" : scope));
+    }
   }
 
   void print_one(const LoopNest& nest, int depth) {

@@ -71,7 +71,8 @@ struct Step {
   std::vector<Access> operands{};      ///< Those of a matmul start with `a` [..., m, k] and `b` [..., k, n].
   BufferId constant = BufferId::none;  ///< The constant that a matmul's `b` lies in.
   std::shared_ptr<const StepBody> body{};
-  int operations_per_element = 0;  ///< Of a vector step, for the profiler.
+  int operations_per_element = 0;                ///< Of a vector step, for the profiler.
+  std::vector<const Node*> from_other_scopes{};  ///< Ops that were fused into it across the edge of a super kernel.
 };
 
 struct Statement;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "jit/lasting.hpp"
 #include "jit/portable/matmul_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -234,10 +235,8 @@ class PortableKernels final : public MicroKernels {
 }  // namespace
 
 MicroKernels& portable_micro_kernels(bool float_sums) {
-  // Never destroyed, since other threads may still multiply while the process exits.
-  static auto* const floats = new PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(true));
-  static auto* const integers = new PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(false));
-  return float_sums ? *floats : *integers;
+  if (float_sums) return lasting([] { return PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(true)); });
+  return lasting([] { return PortableKernels(HWY_DYNAMIC_DISPATCH(describe_target)(false)); });
 }
 
 }  // namespace tilery::detail

@@ -6,6 +6,7 @@
 #include "dsl/error.hpp"
 #include "jit/caches.hpp"
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 #include "jit/routines/routines.hpp"
 #include "jit/vector/drivers.hpp"
 #include "jit/vector/layout_costs.hpp"
@@ -169,15 +170,15 @@ class SharedKernels {
 
 std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, Backend backend,
                                                    const VectorKernelOptions& options) {
-  static auto* const shared = new SharedKernels;  // Never destroyed: a thread may compile while the process exits.
+  SharedKernels& shared = lasting([] { return SharedKernels(); });
   Dataflow flow = finish_program(program);
   std::string key = message("{} {} {} {} ", name_of(backend), options.max_rows.value_or(-1),
                             options.max_columns.value_or(-1), options.task_elements.value_or(-1)) +
                     flow.identity();
-  std::shared_ptr<const VectorKernel> kernel = shared->find(key);
+  std::shared_ptr<const VectorKernel> kernel = shared.find(key);
   if (kernel != nullptr) return kernel;
   kernel = std::make_shared<AdaptiveKernel>(std::move(flow), backend, options);
-  shared->add(std::move(key), kernel);
+  shared.add(std::move(key), kernel);
   return kernel;
 }
 

@@ -1,17 +1,17 @@
 #include "jit/x86/code_memory.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
-#include <mutex>
 #include <system_error>
 #include <vector>
 
 #include "dsl/error.hpp"
+#include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 #include "jit/perf_map.hpp"
 
 namespace tilery::detail {
@@ -32,16 +32,14 @@ void protect(std::uint8_t* pages, std::size_t bytes, int access) {
 
 /// Blocks whose sizes are powers of two. Free ones stay executable like their neighbours, so that the OS keeps one
 /// mapping for each arena however many blocks come and go.
-class PagePool {
+class CodePages {
  public:
-  /// Never destroyed, since kernels in static storage may outlive it.
-  static PagePool& instance() {
-    static auto* const pool = new PagePool;
-    return *pool;
+  static CodePages& instance() {
+    return lasting([] { return CodePages(); });
   }
 
   std::uint8_t* take(std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex<CodePages>());
     std::vector<std::uint8_t*>& free = free_blocks(bytes);
     if (!free.empty()) {
       std::uint8_t* const block = free.back();
@@ -55,17 +53,11 @@ class PagePool {
   }
 
   void give_back(std::uint8_t* block, std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(fork_safe_mutex<CodePages>());
     free_blocks(bytes).push_back(block);
   }
 
  private:
-  // A child must not inherit the lock from a thread that it does not have.
-  PagePool() {
-    const auto unlock = [] { instance().mutex_.unlock(); };
-    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
-  }
-
   static std::span<std::uint8_t> map_arena(std::size_t bytes) {
     void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) fail("map");
@@ -77,7 +69,6 @@ class PagePool {
 
   std::vector<std::uint8_t*>& free_blocks(std::size_t bytes) { return free_by_size_.at(std::countr_zero(bytes)); }
 
-  std::mutex mutex_;
   std::span<std::uint8_t> unused_;
   std::array<std::vector<std::uint8_t*>, 64> free_by_size_;
 };
@@ -87,7 +78,7 @@ class PagePool {
 ExecutableCode::ExecutableCode(std::string name, std::span<const std::uint8_t> bytes, std::size_t data_bytes)
     : name_(std::move(name)), instruction_bytes_(bytes.size() - data_bytes), pages_(nullptr, {0}) {
   const std::size_t block_bytes = std::bit_ceil(std::max(bytes.size(), page_bytes));
-  pages_ = {PagePool::instance().take(block_bytes), {block_bytes}};
+  pages_ = {CodePages::instance().take(block_bytes), {block_bytes}};
   protect(pages_.get(), block_bytes, PROT_READ | PROT_WRITE);
   std::copy(bytes.begin(), bytes.end(), pages_.get());
   protect(pages_.get(), block_bytes, PROT_READ | PROT_EXEC);
@@ -95,7 +86,7 @@ ExecutableCode::ExecutableCode(std::string name, std::span<const std::uint8_t> b
 }
 
 void ExecutableCode::ReturnToPool::operator()(std::uint8_t* pages) const {
-  PagePool::instance().give_back(pages, bytes);
+  CodePages::instance().give_back(pages, bytes);
 }
 
 }  // namespace tilery::detail

@@ -2,6 +2,8 @@
 
 #include <xbyak/xbyak_util.h>
 
+#include "jit/lasting.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -22,8 +24,7 @@ CpuFeatures detect_features() {
 }  // namespace
 
 const CpuFeatures& cpu_features() {
-  static const CpuFeatures features = detect_features();
-  return features;
+  return lasting([] { return detect_features(); });
 }
 
 }  // namespace tilery::detail

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "jit/lasting.hpp"
 #include "dsl/error.hpp"
 #include "jit/fork_safe_mutex.hpp"
 #include "jit/x86/code_memory.hpp"
@@ -77,10 +78,9 @@ Multiply best_x86_multiply(const MatmulType& type, Backend backend) {
 }
 
 MicroKernels& x86_micro_kernels(Multiply multiply, Backend backend) {
-  // Never destroyed, since other threads may still multiply while the process exits.
-  static auto* const all = new std::map<std::pair<Multiply, Backend>, GeneratedKernels>;
+  auto& all = lasting([] { return std::map<std::pair<Multiply, Backend>, GeneratedKernels>(); });
   const std::lock_guard lock(fork_safe_mutex<GeneratedKernels>());
-  return all->try_emplace({multiply, backend}, traits_for(multiply, backend)).first->second;
+  return all.try_emplace({multiply, backend}, traits_for(multiply, backend)).first->second;
 }
 
 }  // namespace tilery::detail

@@ -1,5 +1,7 @@
 #include "jit/x86/vector_assembler.hpp"
 
+#include "jit/lasting.hpp"
+
 namespace tilery::detail::lanes {
 namespace {
 
@@ -9,8 +11,7 @@ struct PlainAllocator final : Xbyak::Allocator {
 };
 
 Xbyak::Allocator* plain_allocator() {
-  static auto* const allocator = new PlainAllocator;
-  return allocator;
+  return &lasting([] { return PlainAllocator(); });
 }
 
 }  // namespace

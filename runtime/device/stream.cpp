@@ -63,7 +63,9 @@ class Milestone {
   std::exception_ptr error_;
 };
 
-void enqueue(Stream& stream, std::function<void()> work) { stream.queue().push(std::move(work)); }
+void enqueue(Stream& stream, std::function<void()> work, std::size_t bytes) {
+  stream.queue().push(std::move(work), bytes);
+}
 
 }  // namespace detail
 

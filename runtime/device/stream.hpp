@@ -15,7 +15,8 @@ class Milestone;
 class WorkQueue;
 
 /// Runs `work` on the stream's thread, after all that was queued before. What it throws comes out of `synchronize`.
-void enqueue(Stream& stream, std::function<void()> work);
+/// `bytes` is the memory that was allocated for it.
+void enqueue(Stream& stream, std::function<void()> work, std::size_t bytes = 0);
 }  // namespace detail
 
 /// A queue of launches that run in order, while the host and other streams go on. Safe from many threads at once.
@@ -44,7 +45,7 @@ class Stream {
 
  private:
   friend class Event;
-  friend void detail::enqueue(Stream& stream, std::function<void()> work);
+  friend void detail::enqueue(Stream& stream, std::function<void()> work, std::size_t bytes);
 
   [[nodiscard]] detail::WorkQueue& queue() const;
 

@@ -23,13 +23,14 @@ WorkQueue::~WorkQueue() {
   thread_.join();
 }
 
-void WorkQueue::push(std::function<void()> work) {
+void WorkQueue::push(std::function<void()> work, std::size_t bytes) {
+  const auto places = std::clamp<std::uint64_t>(bytes / bytes_per_place, 1, capacity / 4);
   {
     std::unique_lock lock(mutex_);
     // Waiting for half of the room spares the host a wake-up for each launch.
     while (pushed_ - finished_ >= capacity) wait_until_finished(lock, pushed_ - capacity / 2);
-    waiting_.push_back(std::move(work));
-    ++pushed_;
+    waiting_.push_back({std::move(work), places});
+    pushed_ += places;
   }
   has_work_.notify_one();
 }
@@ -63,7 +64,7 @@ void WorkQueue::serve() {
   while (true) {
     has_work_.wait(lock, [this] { return closing_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
-    std::function<void()> work = std::move(waiting_.front());
+    auto [work, places] = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
 
@@ -77,7 +78,8 @@ void WorkQueue::serve() {
 
     lock.lock();
     if (!error_) error_ = std::move(failure);
-    if (++finished_ >= awaited_) {
+    finished_ += places;
+    if (finished_ >= awaited_) {
       awaited_ = UINT64_MAX;
       has_finished_.notify_all();
     }

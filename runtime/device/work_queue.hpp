@@ -15,15 +15,17 @@ namespace tilery::detail {
 /// A thread that runs functions in order, and keeps the first exception of any.
 class WorkQueue {
  public:
-  /// `push` waits at this many, so that a host that runs ahead cannot fill the memory.
+  /// `push` waits while this many places are taken, so that a host that runs ahead cannot fill the memory.
   static constexpr std::uint64_t capacity = 1024;
+  /// Work that holds more memory takes more places, up to a quarter of all.
+  static constexpr std::uint64_t bytes_per_place = 256 << 10;
 
   WorkQueue();
 
   /// Runs what is left first.
   ~WorkQueue();
 
-  void push(std::function<void()> work);
+  void push(std::function<void()> work, std::size_t bytes = 0);
 
   /// Waits for what has been pushed so far, and hands over the exception that was kept.
   [[nodiscard]] std::exception_ptr drain();
@@ -37,14 +39,19 @@ class WorkQueue {
   const int generation = fork_generation();
 
  private:
+  struct Entry {
+    std::function<void()> work;
+    std::uint64_t places;
+  };
+
   void serve();
   void wait_until_finished(std::unique_lock<std::mutex>& lock, std::uint64_t count);
 
   mutable std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_finished_;
-  std::deque<std::function<void()>> waiting_;
-  std::uint64_t pushed_ = 0;
+  std::deque<Entry> waiting_;
+  std::uint64_t pushed_ = 0;  // In places, like the next two.
   std::uint64_t finished_ = 0;
   std::uint64_t awaited_ = UINT64_MAX;  // The lowest count of finished work that a thread waits for.
   std::exception_ptr error_;

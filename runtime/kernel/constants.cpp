@@ -1,6 +1,7 @@
 #include "runtime/kernel/constants.hpp"
 
-#include <atomic>
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "jit/fork_safe_mutex.hpp"
@@ -10,7 +11,7 @@ namespace tilery::detail {
 namespace {
 
 constexpr std::uint64_t prepared_key = 0;
-std::atomic<std::uint64_t> last_folding_key = prepared_key;
+constexpr std::uint64_t shelf_key = 1;
 
 std::mutex& folding_mutex() { return fork_safe_mutex<FoldedConstants>(); }
 
@@ -25,34 +26,47 @@ std::shared_ptr<PreparedConstant> prepare_constant(const Array& array) {
                                                              [&] { return std::make_shared<PreparedConstant>(array); });
 }
 
-struct FoldedConstants::Slot {
-  std::vector<std::uint64_t> made_from;  ///< The id and version of each weight.
-  std::shared_ptr<const Arrays> arrays;
+/// What preludes have made of weights, attached to the first of those.
+struct FoldedConstants::Shelf {
+  using Stamp = std::pair<std::uint64_t, std::uint64_t>;  ///< The id and version of a weight.
+
+  struct Entry {
+    std::vector<Stamp> made_from;
+    std::shared_ptr<const Arrays> arrays;
+  };
+
+  static Stamp stamp_of(const Array* weight) { return {Storage::of(*weight).id(), Storage::of(*weight).version()}; }
+
+  std::map<const FoldedConstants*, Entry> entries;
 };
 
-FoldedConstants::FoldedConstants() : key_(++last_folding_key) {}
-
+// Entries are freed after the lock is, here and below, as freeing arrays takes other locks.
 FoldedConstants::~FoldedConstants() {
-  for (const std::weak_ptr<Slot>& weak : slots_) {
-    if (const std::shared_ptr<Slot> slot = weak.lock()) *slot = {};
+  for (const std::weak_ptr<Shelf>& weak : shelves_) {
+    const std::shared_ptr<Shelf> shelf = weak.lock();
+    if (shelf == nullptr) continue;
+    std::unique_lock lock(folding_mutex());
+    const auto entry = shelf->entries.extract(this);
+    lock.unlock();
   }
 }
 
 std::shared_ptr<const FoldedConstants::Arrays> FoldedConstants::get(std::span<const Array* const> weights,
                                                                     FunctionRef<Arrays()> compute) {
-  std::vector<std::uint64_t> made_from;
-  made_from.reserve(2 * weights.size());
-  for (const Array* weight : weights)
-    made_from.insert(made_from.end(), {Storage::of(*weight).id(), Storage::of(*weight).version()});
-  const auto slot = Storage::of(*weights[0]).find_or_attach<Slot>(key_, [] { return std::make_shared<Slot>(); });
-  if (const std::lock_guard lock(folding_mutex()); slot->made_from == made_from) return slot->arrays;
+  const auto shelf =
+      Storage::of(*weights[0]).find_or_attach<Shelf>(shelf_key, [] { return std::make_shared<Shelf>(); });
+  if (const std::lock_guard lock(folding_mutex()); shelf->entries.contains(this)) {
+    const Shelf::Entry& entry = shelf->entries.at(this);
+    if (std::ranges::equal(entry.made_from, weights, {}, {}, Shelf::stamp_of)) return entry.arrays;
+  }
 
-  const auto arrays = std::make_shared<const Arrays>(compute());
-  Slot outdated;  // Freed after the lock is, as freeing takes other locks.
+  Shelf::Entry entry;
+  for (const Array* weight : weights) entry.made_from.push_back(Shelf::stamp_of(weight));
+  auto arrays = entry.arrays = std::make_shared<const Arrays>(compute());
   const std::lock_guard lock(folding_mutex());
-  outdated = std::exchange(*slot, {std::move(made_from), arrays});
-  std::erase_if(slots_, [](const std::weak_ptr<Slot>& weak) { return weak.expired(); });
-  if (outdated.arrays == nullptr) slots_.push_back(slot);
+  std::erase_if(shelves_, [](const std::weak_ptr<Shelf>& weak) { return weak.expired(); });
+  if (!shelf->entries.contains(this)) shelves_.push_back(shelf);
+  std::swap(shelf->entries[this], entry);
   return arrays;
 }
 

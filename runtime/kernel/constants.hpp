@@ -29,7 +29,7 @@ class FoldedConstants {
  public:
   using Arrays = std::vector<Array>;
 
-  FoldedConstants();
+  FoldedConstants() = default;
   ~FoldedConstants();
   FoldedConstants(const FoldedConstants&) = delete;
   FoldedConstants& operator=(const FoldedConstants&) = delete;
@@ -38,11 +38,10 @@ class FoldedConstants {
   [[nodiscard]] std::shared_ptr<const Arrays> get(std::span<const Array* const> weights, FunctionRef<Arrays()> compute);
 
  private:
-  struct Slot;
+  struct Shelf;
 
-  std::uint64_t key_;
-  std::vector<std::weak_ptr<Slot>>
-      slots_;  ///< Emptied with this, so that weights do not gather what dead kernels made.
+  /// Where it has left results. They go with it, so that weights do not gather what dead kernels made.
+  std::vector<std::weak_ptr<Shelf>> shelves_;
 };
 
 }  // namespace tilery::detail

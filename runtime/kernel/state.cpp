@@ -1,42 +1,18 @@
 #include "runtime/kernel/state.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/perf_map.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/log.hpp"
 #include "runtime/profile/recording.hpp"
 #include "runtime/tune/cached_tiles.hpp"
-#include "jit/perf_map.hpp"
 
 namespace tilery::detail {
-namespace {
-
-/// The right to trace and compile a kernel. It names the process that holds it, so that a forked child does not wait
-/// for a thread which it lacks.
-class CompileTurn {
- public:
-  explicit CompileTurn(std::atomic<int>& holder) : holder_(holder) {
-    const int self = getpid();
-    while (holder_.exchange(self) == self) holder_.wait(self);
-  }
-  ~CompileTurn() {
-    holder_.store(0);
-    holder_.notify_all();
-  }
-  CompileTurn(const CompileTurn&) = delete;
-  CompileTurn& operator=(const CompileTurn&) = delete;
-
- private:
-  std::atomic<int>& holder_;
-};
-
-}  // namespace
 
 std::mutex& KernelState::mutex() const {
   return fork_safe_mutex<KernelState, 7>(reinterpret_cast<std::uintptr_t>(this));
@@ -66,7 +42,7 @@ std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const
   const CompileOptions wanted = compile_options_of(settings);
   if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
 
-  const CompileTurn turn(compiling_process_);
+  const std::lock_guard turn(compiling_);
   if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
   const DefaultFloatMode float_mode;  // Constants are folded as they would be computed.
   const auto start = std::chrono::steady_clock::now();

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "jit/fork_safe_mutex.hpp"
 #include "runtime/kernel.hpp"
 #include "runtime/kernel/variant.hpp"
 #include "runtime/settings.hpp"
@@ -43,7 +44,7 @@ class KernelState {
   std::shared_ptr<const Goldens> goldens_;
   std::atomic<bool> has_goldens_ = false;
   std::atomic<int> compile_count_ = 0;
-  std::atomic<int> compiling_process_ = 0;
+  ProcessMutex compiling_;
 };
 
 }  // namespace tilery::detail

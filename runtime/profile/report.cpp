@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 
 namespace tilery::detail {
 namespace {
 
 Roofline known_roofline(int cores) {
-  static std::map<int, Roofline> known;
+  auto& known = lasting([] { return std::map<int, Roofline>(); });
   std::unique_lock lock(fork_safe_mutex<Roofline>());
   if (const auto found = known.find(cores); found != known.end()) return found->second;
   lock.unlock();
@@ -73,8 +74,8 @@ std::vector<Row> step_rows(const KernelTotals& kernel, const Roofline& roofline,
     const double footprint = step.stays_local ? static_cast<double>(step.local_bytes) : kernel.footprint_bytes;
     const Work work{totals.operations, totals.bytes, seconds, step.integer, footprint};
     const double idle = std::max(roofline.cores * seconds - seconds_of(totals.busy, seconds_per_tick), 0.0);
-    rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, totals.calls, work,
-                    place_on_roofline(work, roofline), step.local_bytes, idle});
+    rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, totals.calls,
+                    work, place_on_roofline(work, roofline), step.local_bytes, idle});
   }
   return rows;
 }

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "jit/caches.hpp"
+#include "jit/lasting.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/json.hpp"
 #include "runtime/log.hpp"
@@ -134,9 +135,10 @@ std::string cpu_model() {
 }  // namespace
 
 const std::string& cpu_description() {
-  static const std::string description = message("{}caches {}/{}/{} KiB", cpu_model(), cache_sizes().l1 >> 10,
-                                                 cache_sizes().l2 >> 10, cache_sizes().l3 >> 10);
-  return description;
+  return lasting([] {
+    const CacheSizes& caches = cache_sizes();
+    return message("{}caches {}/{}/{} KiB", cpu_model(), caches.l1 >> 10, caches.l2 >> 10, caches.l3 >> 10);
+  });
 }
 
 std::optional<TunedTiles> read_tuned_tiles(const Settings& settings, const TuningKey& key) try {

@@ -9,6 +9,7 @@
 #include <tilery/tilery.hpp>
 
 #include "runtime/device/cpu_limits.hpp"
+#include "runtime/profile/recording.hpp"
 #include "tests/runtime/device/kernels.hpp"
 #include "tests/runtime/device/support.hpp"
 #include "tests/support/catch.hpp"
@@ -80,6 +81,42 @@ TEST_CASE("threads with different options each get their own variant", "[threads
   CHECK(kernel.compile_count() == 2);
 }
 
+// This drives a recording without a `Profiler`, whose roofline would take long to measure under ThreadSanitizer.
+TEST_CASE("a recording opens and closes while threads launch, and holds whole launches only", "[profile][threads]") {
+  const Kernel add_one = test::add_one();
+  const Array x = Array::zeros({test::many});
+  std::atomic<int> launches = 0;
+  std::atomic<bool> done = false;
+  const auto keep_launching = [&] {
+    const ScopedOption cores("cores", 2);
+    for (Stream stream; !done; ++launches) {
+      add_one.launch(stream, x);
+      add_one(x);
+      stream.synchronize();
+    }
+  };
+  std::thread first(keep_launching), second(keep_launching);
+
+  for (int round = 0; round < 10; ++round) {
+    detail::Recording recording(1000);
+    recording.open();
+    test::eventually([&, before = launches.load()] { return launches >= before + 4; });
+    detail::Recording::close();
+    std::int64_t recorded = 0, steps = 0;
+    for (const detail::ThreadLog& thread : recording.threads()) {
+      for (const detail::KernelLog& kernel : thread.kernels) {
+        recorded += kernel.launches.calls;
+        for (const detail::CoreLog& core : kernel.cores) steps += core.totals.at(0).calls;
+      }
+    }
+    CHECK(recorded >= 4);
+    CHECK(steps == recorded);
+  }
+  done = true;
+  first.join();
+  second.join();
+}
+
 TEST_CASE("cores and streams use no CPU between launches", "[idle]") {
   const ScopedOption cores("cores", 3);
   Stream stream;
@@ -145,7 +182,9 @@ TEST_CASE("a child forked while another thread compiles and launches does not ha
   const ScopedOption cores("cores", 2);
   const Kernel square = jit("square", [](Tensor x, Tensor w) { return matmul(x, w) + 1; },
                             {input("x", {Static, 64}), constant("w", {64, 64})});
-  const auto run = [&](int rows) { return test::all_are(square(Array::zeros({rows, 64}), Array::zeros({64, 64}))[0], 1); };
+  const auto run = [&](int rows) {
+    return test::all_are(square(Array::zeros({rows, 64}), Array::zeros({64, 64}))[0], 1);
+  };
   REQUIRE(run(1));
   std::atomic<bool> done = false;
   std::atomic<int> rows = 1;
@@ -157,6 +196,25 @@ TEST_CASE("a child forked while another thread compiles and launches does not ha
   done = true;
   compiler.join();
   CHECK(good_children == 25);
+}
+
+TEST_CASE("a child forked during its parent's very first launch does not hang", "[fork]") {
+  // Only a new process has yet to make the library's tables, pools and micro-kernels.
+  const std::string command = detail::message("/proc/{}/exe [first_launch] >/dev/null", getpid());
+  for (int process = 0; process < 10; ++process) REQUIRE(std::system(command.c_str()) == 0);
+}
+
+TEST_CASE("forks follow each other while a thread makes the first launch", "[.][first_launch]") {
+  const Kernel product = jit("product", [](Tensor x, Tensor w) { return matmul(x, w) + 1; },
+                             {input("x", {7, 512}), constant("w", {512, 512})});
+  const Array x = Array::zeros({7, 512}), w = Array::zeros({512, 512});
+  std::atomic<bool> done = false;
+  std::thread first([&] { done = test::all_are(product(x, w)[0], 1); });
+  std::vector<pid_t> children;
+  while (!done && children.size() < 12)
+    children.push_back(test::start_child([&] { return test::all_are(product(x, w)[0], 1); }));
+  first.join();
+  CHECK(std::ranges::all_of(children, test::succeeds));
 }
 
 TEST_CASE("under an affinity mask of one CPU, a launch starts no thread", "[limits]") {
@@ -171,15 +229,37 @@ TEST_CASE("under an affinity mask of one CPU, a launch starts no thread", "[limi
 }
 
 TEST_CASE("memory stays flat under changing dynamic shapes", "[memory]") {
-  const Kernel centre = jit("centre", [](Tensor x) { return x - mean(x, {.dim = 0}); }, {input("x", {Dynamic, Dynamic})});
+  const Kernel centre =
+      jit("centre", [](Tensor x) { return x - mean(x, {.dim = 0}); }, {input("x", {Dynamic, Dynamic})});
   const auto launch = [&](int index) { centre(Array::zeros({1 + index % 31, 1 + index % 257})); };
   CHECK(late_growth(100'000, launch) < 1 << 20);
   CHECK(centre.compile_count() == 1);
 }
 
 TEST_CASE("memory stays flat under changing static shapes, each of which compiles", "[memory]") {
-  const Kernel twice = jit("twice", [](Tensor x) { return x * 2; });
-  CHECK(late_growth(4'000, [&](int index) { twice(Array::zeros({1 + index})); }) < 1 << 20);
-  CHECK(twice.compile_count() == 4'000);
+  // Each variant also leaves what it has made of the constant with that array.
+  const Kernel scaled =
+      jit("scaled", [](Tensor x, Tensor w) { return x * sum(w); }, {input("x", {Static}), constant("w", {8})});
+  const Array w = Array::zeros({8});
+  CHECK(late_growth(4'000, [&](int index) { scaled(Array::zeros({1 + index}), w); }) < 1 << 20);
+  CHECK(scaled.compile_count() == 4'000);
+}
+
+TEST_CASE("with perf_map, generated code is listed under its kernel's name", "[perf]") {
+  if (backend_name() == "highway") return;  // It generates none.
+  CHECK(test::holds_in_child([] {
+    const std::string path = detail::message("/tmp/perf-{}.map", getpid());
+    std::filesystem::remove(path);
+    const Array x = Array::zeros({33});
+    jit("unlisted", [](Tensor x) { return x * 17; })(x);
+    const bool was_absent = !std::filesystem::exists(path);
+    const ScopedOption listed("perf_map", true);
+    jit("listed", [](Tensor x) { return x * 19; })(x);
+    std::uintptr_t address = 0, bytes = 0;
+    std::string name;
+    std::getline(std::ifstream(path) >> std::hex >> address >> bytes, name);
+    std::filesystem::remove(path);
+    return was_absent && address != 0 && bytes != 0 && name.starts_with(" listed vector: mul");
+  }));
 }
 #endif

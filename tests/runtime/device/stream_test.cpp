@@ -52,8 +52,8 @@ TEST_CASE("what a queued launch returns can be passed to the next", "[stream]") 
 
 TEST_CASE("a queued launch may take as a constant what an earlier one stores", "[stream]") {
   const Kernel fill = jit("fill", [](Tensor w, Int value) { w(all) = w * 0 + value; });
-  const Kernel product = jit("product", [](Tensor x, Tensor w) { return matmul(x, w); },
-                             {input("x", {8, 32}), constant("w", {32, 32})});
+  const Kernel product =
+      jit("product", [](Tensor x, Tensor w) { return matmul(x, w); }, {input("x", {8, 32}), constant("w", {32, 32})});
   const Array ones = Array::random({8, 32}, f32, {.low = 1, .high = 1});
   const Array w = Array::zeros({32, 32});
   Stream stream;
@@ -155,6 +155,21 @@ TEST_CASE("an error cancels its launch, comes out of synchronize once, and leave
   CHECK_NOTHROW(stream.synchronize());
   CHECK_NOTHROW(pick_rows(table, good_rows, lost));
   CHECK(test::all_are(lost, 1));
+}
+
+TEST_CASE("a host that runs ahead is held back before the queued results fill the memory", "[stream]") {
+  const Kernel large = jit("large", [](Tensor x) { return repeat(x, {1 << 24}); });
+  Stream stream;
+  Gate gate(stream);
+  std::atomic<int> queued = 0;
+  std::thread host([&] {
+    for (; queued < 5; ++queued) large.launch(stream, Array::zeros({1}));
+  });
+  test::eventually([&] { return queued >= 4; });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  CHECK(queued == 4);
+  gate.open();
+  host.join();
 }
 
 TEST_CASE("a stream that dies finishes its work first", "[stream]") {

@@ -11,13 +11,13 @@ namespace {
 
 /// Ops on earlier values and stores to `state`, each in one of two scopes or in none. So scopes are often split, and
 /// their regions have every kind of dependence, on memory that the compiler reuses too.
-std::vector<Tensor> tangled_network(unsigned seed, const Tensor& x, Tensor state) {
+std::vector<Tensor> tangled_network(unsigned seed, bool has_scopes, const Tensor& x, Tensor state) {
   std::minstd_rand random(seed);
   std::vector<Tensor> values = {x, x * 0.5};
   for (int op = 0; op < 24; ++op) {
     const Tensor a = values[random() % values.size()], b = values[random() % values.size()];
     std::optional<SuperKernel> scope;
-    if (const auto choice = random() % 6; choice > 0) scope.emplace(choice == 1 ? "rare" : "common");
+    if (const auto choice = random() % 6; choice > 0 && has_scopes) scope.emplace(choice == 1 ? "rare" : "common");
     const auto kind = random() % 6;
     if (kind == 0) state(all) = a - b;
     if (kind == 1) values.push_back(a + state);
@@ -34,16 +34,19 @@ std::vector<Tensor> tangled_network(unsigned seed, const Tensor& x, Tensor state
 TEST_CASE("super kernels change no bit of any result, on any count of cores", "[super_kernel]") {
   const unsigned seed = GENERATE(range(1U, 13U));
   CAPTURE(seed);
-  const Kernel kernel = jit("tangled", [seed](Tensor x, Tensor state) { return tangled_network(seed, x, state); });
-  const auto run = [&](bool super_kernels, int cores) {
-    const ScopedOption scopes("super_kernels", super_kernels), count("cores", cores);
+  const auto network = [seed](bool has_scopes) {
+    return jit("tangled", [=](Tensor x, Tensor state) { return tangled_network(seed, has_scopes, x, state); });
+  };
+  const auto run = [&](const Kernel& kernel, int cores) {
+    const ScopedOption count("cores", cores);
     const Array state = Array::random({72, 72}, f32, {.seed = 2});
     std::vector<Array> results = kernel(Array::random({72, 72}), state);
     results.push_back(state);
     return results;
   };
-  const std::vector<Array> expected = run(false, 1);
-  for (const int cores : {1, 2, 2, 2, 4, 4}) CHECK(std::ranges::equal(run(true, cores), expected, test::same_bits));
+  const std::vector<Array> expected = run(network(false), 1);
+  const Kernel scoped = network(true);
+  for (const int cores : {1, 2, 2, 2, 4, 4}) CHECK(std::ranges::equal(run(scoped, cores), expected, test::same_bits));
 }
 
 TEST_CASE("explain lists what a super kernel holds, and why it was split", "[super_kernel]") {
@@ -65,6 +68,21 @@ TEST_CASE("explain lists what a super kernel holds, and why it was split", "[sup
 
   const ScopedOption off("super_kernels", false);
   CHECK_THAT(kernel.explain(Array::zeros({16, 16})), !mentions("super kernel sp1"));
+}
+
+TEST_CASE("explain names the ops that are fused across the edge of a scope", "[super_kernel]") {
+  const Kernel kernel = jit("edges", [](Tensor x) {
+    std::optional<SuperKernel> scope(std::in_place, "sp1");
+    x = matmul(x, x);
+    scope.emplace("sp2");
+    x = exp(x);
+    scope.reset();
+    return tanh(x) + 1;
+  });
+  const Array x = Array::zeros({16, 16});
+  CHECK_THAT(kernel.explain(x), mentions("edge of a scope: exp from sp2") && mentions("tanh, add from outside"));
+  const ScopedOption off("super_kernels", false);
+  CHECK_THAT(kernel.explain(x), !mentions("edge of a scope"));
 }
 
 TEST_CASE("an error in a super kernel comes out of the call, and the next call works", "[super_kernel]") {

@@ -8,14 +8,6 @@
 #include <cstdlib>
 #include <thread>
 
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-#define TILERY_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer) || __has_feature(address_sanitizer)
-#define TILERY_SANITIZED
-#endif
-#endif
-
 namespace tilery::test {
 
 /// The sanitizers' allocators hold freed memory back, and do not survive a fork with threads.
@@ -36,21 +28,28 @@ bool eventually(const Condition& condition) {
   return true;
 }
 
+/// Forks a child that ends with the verdict of `check`, or is killed if that hangs.
+template <class Check>
+pid_t start_child(const Check& check) {
+  std::fflush(nullptr);
+  if (const pid_t child = fork(); child != 0) return child;
+  alarm(60);
+  try {
+    std::exit(check() ? 0 : 1);
+  } catch (...) {
+    std::_Exit(2);
+  }
+}
+
+inline bool succeeds(pid_t child) {
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+}
+
 /// Whether `check` gives true in a forked child, and the child then exits in good order.
 template <class Check>
 bool holds_in_child(const Check& check) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    try {
-      std::exit(check() ? 0 : 1);
-    } catch (...) {
-      std::_Exit(2);
-    }
-  }
-  int status = 0;
-  return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+  return succeeds(start_child(check));
 }
 
 }  // namespace tilery::test
