@@ -1,13 +1,14 @@
-"""Fits the polynomials of jit/vector/math.cpp and prints them as C++. Needs numpy."""
+"""Fits the polynomials of jit/vector/formulas-inl.hpp and prints them as C++. Needs numpy."""
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Function = Callable[[Array], Array]
+Array: TypeAlias = NDArray[np.float64]
+Function: TypeAlias = Callable[[Array], Array]
 
 
 def minimax(basis: Array, target: Array) -> Array:
