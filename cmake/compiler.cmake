@@ -37,6 +37,8 @@ set(tilery_precompiled_headers
 # A file that defines a macro for the headers that it includes, as Highway's targets do, must stay alone.
 function(tilery_unite_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # g++ takes the files of a unit for headers, in which a member of a private type would be a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     file(STRINGS ${source} macros REGEX "^#define (HWY_|TILERY_INLINE)")

@@ -13,6 +13,8 @@ from pathlib import Path
 
 BUILD = Path("build-lint").resolve()
 BATCH_SIZE = 16
+LAYERS = ["dsl", "jit", "runtime", "include", "examples", "bench", "tests"]
+"""A file may include those of its own folder and of the ones before it."""
 
 
 @dataclass
@@ -78,6 +80,19 @@ def tidy_all(sources: list[Path]) -> bool:
         return all(list(pool.map(tidy, batches)))
 
 
+def includes_point_down(files: list[Path]) -> bool:
+    faults = [
+        f"{file} may not include a file of {folder}/"
+        for file in files
+        if file.parts[0] in LAYERS
+        for folder in re.findall(r'^#include "(?:\.\./)*(\w+)/', file.read_text(), re.MULTILINE)
+        if folder in LAYERS[LAYERS.index(file.parts[0]) + 1 :]
+    ]
+    for fault in faults:
+        print(fault)
+    return not faults
+
+
 def passes(command: str, files: list[Path]) -> bool:
     return not files or subprocess.run([*command.split(), *map(str, files)]).returncode == 0
 
@@ -89,6 +104,7 @@ def main() -> int:
     shell = [file for file in files if file.suffix == ".sh" or str(file) in ("dev", ".ci/run")]
     results = {
         "clang-format": passes("clang-format --dry-run --Werror", cpp),
+        "layers": includes_point_down(cpp),
         "ruff format": passes("ruff format --quiet --diff", python),
         "ruff": passes("ruff check --quiet", python),
         "mypy": passes("mypy --no-error-summary --scripts-are-modules", python),
