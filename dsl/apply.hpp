@@ -37,8 +37,8 @@ struct Input {
   Input(const Tensor& tensor) : Input(Operand(tensor)) {}
   template <class T>
   requires std::is_arithmetic_v<T> Input(T number) : Input(Operand(number)) {}
-  Input(const std::string& word) : plain(word) {}
-  Input(DType dtype) : plain(dtype) {}
+  Input(std::string text) : word(std::move(text)), plain(Takes::word) {}
+  Input(DType type) : dtype(type), plain(Takes::dtype) {}
   Input(const Counts& counts) : Input(counts.tensor ? Input(counts.tensor) : Input(counts.list)) {}
   template <class T>
   Input(const std::vector<T>& list) : operands(list.begin(), list.end()), is_list(true) {}
@@ -47,7 +47,10 @@ struct Input {
 
   std::vector<Operand> operands{};
   bool is_list = false;
-  Argument plain{};
+  // No variant, whose destructor g++ 12 would inline into the user's code and then warn about.
+  std::string word{};
+  DType dtype = f32;
+  Takes plain = Takes::operand;  ///< Says so if it is `word` or `dtype`.
 };
 
 /// Traces an op. There is one input for each of its parameters; an empty one stands for none, not for the default.

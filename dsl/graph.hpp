@@ -48,6 +48,7 @@ struct Context {
   std::string super_kernel{};
   std::vector<std::int64_t> cube_tile{};  ///< Inner and outer of m, k and n, or nothing.
   std::vector<std::int64_t> vec_tile{};
+  std::string cube_tile_line{}, vec_tile_line{};  ///< Where the two were set, for messages.
   bool operator==(const Context&) const = default;
 };
 

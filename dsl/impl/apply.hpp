@@ -16,7 +16,7 @@ class InputReader {
       : trace_(trace), op_(op), parameter_(parameter), where_(where) {}
 
   Argument read(const Input& input) {
-    if (input.operands.empty() && !input.is_list) return read_plain(input.plain);
+    if (input.operands.empty() && !input.is_list) return read_plain(input);
     switch (parameter_.takes) {
       case Takes::tensor: return tensor(only(input));
       case Takes::tensors: return list(input, &InputReader::tensor);
@@ -54,12 +54,11 @@ class InputReader {
         where_, message("{}: {} must be {}", op_.name, parameter_.name, wanted[static_cast<int>(parameter_.takes)]));
   }
 
-  [[nodiscard]] Argument read_plain(const Argument& plain) const {
-    const bool fits = std::holds_alternative<std::monostate>(plain) ? parameter_.fallback == "null"
-                      : std::holds_alternative<DType>(plain)        ? parameter_.takes == Takes::dtype
-                                                                    : parameter_.takes == Takes::word;
-    if (!fits) refuse();
-    return plain;
+  [[nodiscard]] Argument read_plain(const Input& input) const {
+    const bool is_none = input.plain == Takes::operand;
+    if (is_none ? parameter_.fallback != "null" : parameter_.takes != input.plain) refuse();
+    if (is_none) return {};
+    return input.plain == Takes::word ? Argument(input.word) : Argument(input.dtype);
   }
 
   [[nodiscard]] const Operand& only(const Input& input) const {

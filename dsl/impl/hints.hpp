@@ -29,11 +29,15 @@ TILERY_INLINE void set_cube_tile_shapes(const CubeTile& m, const CubeTile& k, co
     throw Error(where, "set_cube_tile_shapes: inner {} exceeds outer {} for {}", blocks[i], blocks[i + 1],
                 std::string(1, "mkn"[i / 2]));
   }
-  detail::Trace::current(where).builder.context.cube_tile = std::move(blocks);
+  detail::Context& context = detail::Trace::current(where).builder.context;
+  context.cube_tile = std::move(blocks);
+  context.cube_tile_line = detail::to_text(where);
 }
 
 TILERY_INLINE void set_vec_tile_shapes(const Shape& shape, Location where) {
-  detail::Trace::current(where).builder.context.vec_tile = detail::hint_numbers("set_vec_tile_shapes", shape, where);
+  detail::Context& context = detail::Trace::current(where).builder.context;
+  context.vec_tile = detail::hint_numbers("set_vec_tile_shapes", shape, where);
+  context.vec_tile_line = detail::to_text(where);
 }
 
 TILERY_INLINE SuperKernel::SuperKernel(const std::string& name, Location where) {

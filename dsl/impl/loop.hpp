@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "../control.hpp"
@@ -9,6 +10,37 @@
 #include "linkage.hpp"
 
 namespace tilery::detail {
+
+/// Adds the values of `block` that follow from `sources` to them. Gives whether one is stored or read as an integer.
+inline bool spreads_to_effect(const Block& block, std::set<ValueId>& sources) {
+  const auto has_source = [&](const std::vector<ValueId>& ids) {
+    return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return sources.contains(id); });
+  };
+  for (const Node& node : block.nodes) {
+    bool follows = has_source(node.inputs());
+    for (const Block& inner : node.blocks) {
+      while (true) {  // What a loop yields, its next iteration reads.
+        if (follows) sources.insert(inner.tensor_parameters.begin(), inner.tensor_parameters.end());
+        if (spreads_to_effect(inner, sources)) return true;
+        if (follows || !has_source(inner.tensor_yields)) break;
+        follows = true;
+      }
+    }
+    if (follows && node.results.empty()) return true;
+    if (follows) sources.insert(node.results.begin(), node.results.end());
+  }
+  return false;
+}
+
+/// Whether a loop's body needs a carried tensor for anything but its own next value.
+inline bool is_carried_for_others(const Block& body, std::size_t position) {
+  std::set<ValueId> sources = {body.tensor_parameters[position]};
+  if (spreads_to_effect(body, sources)) return true;
+  for (std::size_t other = 0; other < body.tensor_yields.size(); ++other) {
+    if (other != position && sources.contains(body.tensor_yields[other])) return true;
+  }
+  return false;
+}
 
 class Loop::State {
  public:
@@ -89,7 +121,7 @@ class Loop::State {
     Variable* variable;
     ValueId tensor = ValueId::none;  ///< The first value, of a tensor or else of an integer.
     Expr integer = Expr::none;
-    int rebinding = -1;  ///< What the dropped pass assigned to the name of an output. Any later read is its use.
+    int rebinding = -1;  ///< What the dropped pass assigned to the name of an output.
   };
 
   void carry(const Scopes::Change& change) {
@@ -103,18 +135,18 @@ class Loop::State {
   }
 
   /// A new tensor or integer of the same type as `carried`, which is added to one of the lists.
-  Binding define(const Carried& carried, std::vector<ValueId>& tensors, std::vector<Expr>& integers) {
+  Binding define(const Carried& carried, std::vector<ValueId>& tensors, std::vector<Expr>& integers, int rebinding) {
     if (carried.tensor == ValueId::none) {
       integers.push_back(builder_.exprs.symbol(message("carried{}", builder_.exprs.size())));
       return trace_.bind(Extent{integers.back()});
     }
     const Value first = builder_.graph[carried.tensor];
     tensors.push_back(builder_.graph.add({.dtype = first.dtype, .extents = first.extents}));
-    return trace_.bind(Window{tensors.back(), builder_.whole(tensors.back()), where_, carried.rebinding});
+    return trace_.bind(Window{tensors.back(), builder_.whole(tensors.back()), where_, rebinding});
   }
 
   Binding add_parameter(const Carried& carried) {
-    return define(carried, builder_.block().tensor_parameters, builder_.block().int_parameters);
+    return define(carried, builder_.block().tensor_parameters, builder_.block().int_parameters, -1);
   }
 
   void add_yield(const Carried& carried, const Binding& last) {
@@ -145,7 +177,10 @@ class Loop::State {
     for (const Carried& carried : carried_) {
       if (carried.tensor != ValueId::none) tensors.push_back(carried.tensor);
       if (carried.tensor == ValueId::none) integers.push_back({carried.integer});
-      trace_.scopes.assign(*carried.variable, define(carried, node.results, node.symbols));
+      const Binding last = define(carried, node.results, node.symbols, carried.rebinding);
+      // `out += x` reads what it assigned in the iteration before, but that alone makes no use of it.
+      if (carried.rebinding >= 0 && is_carried_for_others(body, tensors.size() - 1)) trace_.use(last, where_);
+      trace_.scopes.assign(*carried.variable, last);
     }
     const bool parallel = options_.parallel && trace_.probe_sink == nullptr;
     node.args = {Extent{trips_}, Extent{index_}, options_.name, options_.unroll, parallel, tensors, integers};

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "jit/lasting.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/json.hpp"
 #include "runtime/text.hpp"
@@ -95,14 +96,13 @@ DeviceProfile parse_device_profile(std::string_view text) {
 }
 
 std::shared_ptr<const DeviceProfile> find_device_profile(const std::string& name_or_path) {
-  // Never freed, since a stream may still run while the process exits.
-  static const auto& shipped = *[] {
-    auto* profiles = new std::vector<std::shared_ptr<const DeviceProfile>>;
+  const auto& shipped = lasting([] {
+    std::vector<std::shared_ptr<const DeviceProfile>> profiles;
     for (const std::string_view text : shipped_profiles) {
-      profiles->push_back(std::make_shared<const DeviceProfile>(parse_device_profile(text)));
+      profiles.push_back(std::make_shared<const DeviceProfile>(parse_device_profile(text)));
     }
     return profiles;
-  }();
+  });
   std::vector<std::string_view> names;
   for (const auto& profile : shipped) {
     if (profile->name == name_or_path) return profile;

@@ -20,6 +20,8 @@ std::int64_t first_gap(const Array& mask) {
   return gap == entries.end() ? 0 : *gap;
 }
 
+bool only_moves_x(const Node& node) { return is_view(node) || moves_by_index(node); }
+
 std::string use_by(const Node& node) { return message("the {} at {} uses", node.op->name, node.where); }
 
 }  // namespace
@@ -61,13 +63,15 @@ void Gaps::assign(std::span<const ValueId> targets, std::span<const ValueId> sou
 
 bool Gaps::needs_index(const Node& node) const { return moves_by_index(node) && has(node.tensor("x")); }
 
-void Gaps::follow(const Node& node, const Array* index) {
+void Gaps::check_operands(const Node& node) const {
   const std::vector<ValueId> inputs = node.inputs();
-  const bool moves_gaps = (is_view(node) || moves_by_index(node)) && has(inputs[0]);
-  for (std::size_t i = moves_gaps ? 1 : 0; i < inputs.size(); ++i) {
+  for (std::size_t i = only_moves_x(node) ? 1 : 0; i < inputs.size(); ++i) {
     if (has(inputs[i])) require_none(inputs[i], use_by(node));
   }
-  if (!moves_gaps) {
+}
+
+void Gaps::follow(const Node& node, const Array* index) {
+  if (!only_moves_x(node) || !has(node.tensor("x"))) {
     for (const ValueId result : node.results) clear(result);
     return;
   }
@@ -78,7 +82,7 @@ void Gaps::follow(const Node& node, const Array* index) {
   } else {
     masks = is_view(node) ? evaluate_shape_op(op) : std::vector{indexed_mask(node, *index)};
   }
-  for (std::size_t i = 0; i < masks.size(); ++i) set(node.results[i], masks[i], reads_.at(inputs[0]));
+  for (std::size_t i = 0; i < masks.size(); ++i) set(node.results[i], masks[i], reads_.at(node.tensor("x")));
 }
 
 Array Gaps::indexed_mask(const Node& node, const Array& index) {

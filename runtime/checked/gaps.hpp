@@ -33,7 +33,9 @@ class Gaps {
 
   /// Whether `follow` needs the values of the op's `index`.
   [[nodiscard]] bool needs_index(const Node& node) const;
-  /// Gives the gaps of a primitive op's results. Throws if it computes with one.
+  /// Throws if a primitive op computes with a gap.
+  void check_operands(const Node& node) const;
+  /// Gives the results of such an op their gaps.
   void follow(const Node& node, const Array* index);
   /// Throws if `id` has a gap. `use` completes "which ...".
   void require_none(ValueId id, const std::string& use) const;

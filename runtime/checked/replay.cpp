@@ -110,6 +110,7 @@ class Replay {
   }
 
   void run_op(const Node& node) {
+    gaps_.check_operands(node);
     if (!steering_.indices && gaps_.needs_index(node)) throw EarlyEnd{ReplayEnd::needs_indices};
     gaps_.follow(node, steering_.indices && moves_by_index(node) ? &next_of(*steering_.indices, &node, node) : nullptr);
   }

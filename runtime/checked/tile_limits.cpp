@@ -122,7 +122,9 @@ class HintCheck {
                                  ? message("set_vec_tile_shapes({})", context_.vec_tile)
                                  : message("set_cube_tile_shapes([{}, {}], [{}, {}], [{}, {}])", cube[0], cube[1],
                                            cube[2], cube[3], cube[4], cube[5]);
-    throw Error(node_.where, "{} under {} does not fit {}: {}", node_.op->name, hint, profile_.name, reason);
+    const std::string& line = node_.op->kind == OpKind::matmul ? context_.cube_tile_line : context_.vec_tile_line;
+    throw Error(node_.where, "{} under {} at {} does not fit {}: {}", node_.op->name, hint, line, profile_.name,
+                reason);
   }
 
   const Graph& graph_;

@@ -20,7 +20,8 @@ namespace {
 /// Creating a folder claims its number, also against other threads and processes.
 std::string new_case_folder(const std::string& parent, std::string name) {
   name.resize(std::min<std::size_t>(name.size(), 100));
-  std::ranges::replace_if(name, [](char c) { return (c < '0' || c > '9') && ((c | 32) < 'a' || (c | 32) > 'z'); }, '_');
+  std::ranges::replace_if(
+      name, [](char c) { return (c < '0' || c > '9') && ((c | 32) < 'a' || (c | 32) > 'z'); }, '_');
   std::error_code failure;
   std::filesystem::create_directories(parent, failure);
   for (int number = 0; !failure || (number > 0 && failure == std::errc::file_exists); ++number) {
@@ -67,7 +68,8 @@ void log_outcome(const Outcome& outcome, const Settings& settings) {
 ProbeHits record_probes(const Call& call, ArgumentSpan args, const Device& device) {
   Call recording = call;
   recording.variant = call.tape->variant;
-  return call.tape->record(args, [&](ArgumentSpan own) { recording.compute(own, recording.variant->allocate_results(own), device); });
+  return call.tape->record(
+      args, [&](ArgumentSpan own) { recording.compute(own, recording.variant->allocate_results(own), device); });
 }
 
 std::vector<Mismatch> audit_probes(const Call& call, ArgumentSpan args, const Device& device) {
@@ -83,7 +85,8 @@ void require_known_probes(const Variant& variant, const ProbeGoldens& goldens) {
   for (const auto& [name, prints] : probes_in(variant.graph)) names.push_back(name);
   for (const auto& [name, golden] : goldens) {
     if (std::ranges::count(names, name) != 0) continue;
-    throw Error("kernel {} has a golden for the probe {}, but its probes are {}", variant.graph.name, in_quotes(name), names);
+    throw Error("kernel {} has a golden for the probe {}, but its probes are {}", variant.graph.name, in_quotes(name),
+                names);
   }
 }
 
@@ -122,7 +125,8 @@ void audit_compilation(const Call& call, ArgumentSpan args) {
     });
   }
   if (settings.verify_passes && variant.executable) {
-    verify_passes(variant.graph, args, settings, [&](const PassVisitor& visit) { visit_passes(variant.graph, variant.options, visit); });
+    verify_passes(variant.graph, args, settings,
+                  [&](const PassVisitor& visit) { visit_passes(variant.graph, variant.options, visit); });
   }
 }
 
@@ -147,7 +151,8 @@ Report audit_launch(const Call& call, ArgumentSpan args, std::span<const Array> 
   if (call.goldens) findings.add(subject + " does not match its goldens", compare_with_goldens(*call.goldens, outcome));
   if (settings.check_accuracy) {
     const std::string on_backend = message("{} on {}", subject, name_of(call.variant->options.backend));
-    findings.add(on_backend + " differs from the interpreter", AccuracyCheck(graph, before, settings).judge(args, results, on_backend));
+    findings.add(on_backend + " differs from the interpreter",
+                 AccuracyCheck(graph, before, settings).judge(args, results, on_backend));
   }
   return findings.report();
 }

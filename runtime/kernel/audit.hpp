@@ -1,4 +1,5 @@
-// What a launch does beyond computing: goldens, probes, and the options for debugging. docs/debugging.md describes them.
+// What a launch does beyond computing: goldens, probes, and the options for debugging. docs/debugging.md describes
+// them.
 #pragma once
 
 #include <map>
@@ -17,6 +18,7 @@ namespace tilery::detail {
 void audit_compilation(const Call& call, ArgumentSpan args);
 
 /// Those, and then the launch with all its checks.
-[[nodiscard]] Report audit_launch(const Call& call, ArgumentSpan args, std::span<const Array> results, const Device& device);
+[[nodiscard]] Report audit_launch(const Call& call, ArgumentSpan args, std::span<const Array> results,
+                                  const Device& device);
 
 }  // namespace tilery::detail

@@ -20,7 +20,8 @@ class AccuracyCheck {
 
   /// The outputs that leave the oracle's bounds. Where those are too wide to tell, a result that is far from the
   /// interpreter's own gets a warning that starts with `subject`.
-  [[nodiscard]] std::vector<Mismatch> judge(ArgumentSpan after, std::span<const Array> returned, std::string_view subject);
+  [[nodiscard]] std::vector<Mismatch> judge(ArgumentSpan after, std::span<const Array> returned,
+                                            std::string_view subject);
 
  private:
   void warn_if_far(const Outcome& outcome, std::string_view subject);

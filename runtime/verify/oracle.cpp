@@ -66,7 +66,8 @@ std::int64_t count_tight(const Bounds& bounds) {
 /// The loosest tolerance worth having for floats, as a share of a tensor's largest element.
 double loosest_share(const Graph& graph) {
   double share = 1e-3;
-  for (const Value& value : graph.values) share = std::max(share, value.dtype == bf16 ? 5e-2 : value.dtype == f16 ? 1e-2 : 0);
+  for (const Value& value : graph.values)
+    share = std::max(share, value.dtype == bf16 ? 5e-2 : value.dtype == f16 ? 1e-2 : 0);
   return share;
 }
 
@@ -76,7 +77,8 @@ double excess(const Bounds& bounds, const Array& golden, std::int64_t i, double 
   const Reals x = bounds.at<Reals>(i);
   if (is_nan(x) || x.low == x.high) return 0;
   const double centre = flat<float>(golden)[i];
-  return std::isfinite(x.high - x.low) ? std::max(x.high - centre, centre - x.low) - rtol * std::fabs(centre) : HUGE_VAL;
+  return std::isfinite(x.high - x.low) ? std::max(x.high - centre, centre - x.low) - rtol * std::fabs(centre)
+                                       : HUGE_VAL;
 }
 
 }  // namespace
@@ -109,7 +111,8 @@ Tolerance Oracle::tolerance_for(std::size_t position, const Array& golden) const
   double limit = 0;
   if (wide.dtype() == f32) {
     tolerance.rtol = golden.dtype() == f32 ? 1e-5 : golden.dtype() == f16 ? 1e-3 : 8e-3;
-    for (const float x : flat<const float>(wide)) limit = std::isfinite(x) ? std::max<double>(limit, std::fabs(x)) : limit;
+    for (const float x : flat<const float>(wide))
+      limit = std::isfinite(x) ? std::max<double>(limit, std::fabs(x)) : limit;
     limit = std::max(limit * loosest_share(graph_), 1e-6);
   }
   if (outputs_.empty()) return {tolerance.rtol, limit, most_undecided};
@@ -119,7 +122,8 @@ Tolerance Oracle::tolerance_for(std::size_t position, const Array& golden) const
     tolerance.atol = std::max(tolerance.atol, std::min(distance, limit));
     undecided += distance > limit ? 1 : 0;
   }
-  if (undecided > 0) tolerance.max_mismatch = std::min((undecided + 0.5) / static_cast<double>(wide.size()), most_undecided);
+  if (undecided > 0)
+    tolerance.max_mismatch = std::min((undecided + 0.5) / static_cast<double>(wide.size()), most_undecided);
   return tolerance;
 }
 

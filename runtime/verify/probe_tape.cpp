@@ -46,7 +46,8 @@ ProbeTape::ProbeTape(const KernelSource& source, const Graph& graph, ArgumentSpa
   std::vector<KernelArgument> with_tape(args.begin(), args.end());
   for (std::size_t i = 0; i < args.size(); ++i) {
     // The copies that it will run on are row-major.
-    if (is_stored_to(graph.parameters[i].role)) with_tape[i] = Array::empty(args[i].array->shape(), args[i].array->dtype());
+    if (is_stored_to(graph.parameters[i].role))
+      with_tape[i] = Array::empty(args[i].array->shape(), args[i].array->dtype());
   }
   with_tape.emplace_back(Array::empty({1}, i64));
   variant = std::make_shared<const Variant>(recording, with_tape, options);
@@ -78,8 +79,9 @@ void ProbeTape::trace(const Arguments& probe) {
   }
   offsets.resize(offsets.size() + x.rank());
   if (probe.has("offsets")) offsets = probe.extents("offsets");
-  require(std::ssize(offsets) <= max_rank, "with a dim for each loop around it, {} has more than {} dims; give it offsets",
-          probe.word("name"), max_rank);
+  require(std::ssize(offsets) <= max_rank,
+          "with a dim for each loop around it, {} has more than {} dims; give it offsets", probe.word("name"),
+          max_rank);
   for (const Int& offset : offsets) require(offset >= 0, "the offset {} is negative", offset);
   sites_.push_back({probe.word("name"), probe.node.where, probe.flag("print"), probe.node.tensor("x"), x.dtype(),
                     static_cast<std::size_t>(x.rank()), offsets.size(), std::move(maker)});
@@ -92,7 +94,8 @@ void ProbeTape::trace(const Arguments& probe) {
     for (std::size_t i = 0; i < header.size(); ++i) tape(start + i) = header[i];
     assemble(words, {first_word}, tape);
   });
-  tape(0) = stop - 1;  // Last, so that a launch that fails leaves no half of a hit.
+  tape(0) = stop - 1;                 // Last, so that a launch that fails leaves no half of a hit.
+  static_cast<void>(tape(0).item());  // Keeps the compiler from putting that store off until after an op that fails.
 }
 
 ProbeHits ProbeTape::record(ArgumentSpan args, FunctionRef<void(ArgumentSpan)> launch) const {

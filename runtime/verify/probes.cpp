@@ -33,10 +33,12 @@ Sizes whole_shape(const HitList& hits) {
   Sizes shape(first.whole_rank);
   for (const ProbeHit* hit : hits) {
     if (hit->site->dtype != first.dtype || hit->site->whole_rank != first.whole_rank) {
-      throw Error(hit->site->where, "probe {} differs in dtype or rank from the one of that name at {}", in_quotes(first.name), first.where);
+      throw Error(hit->site->where, "probe {} differs in dtype or rank from the one of that name at {}",
+                  in_quotes(first.name), first.where);
     }
     for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-      const std::int64_t stop = hit->write.offsets[dim] + std::min(hit->write.shape[dim], INT64_MAX - hit->write.offsets[dim]);
+      const std::int64_t stop =
+          hit->write.offsets[dim] + std::min(hit->write.shape[dim], INT64_MAX - hit->write.offsets[dim]);
       shape[dim] = std::max(shape[dim], stop);
     }
   }
@@ -55,7 +57,8 @@ std::optional<Mismatch> find_departure(const std::string& name, const HitList& h
   const std::string title = "probe " + in_quotes(name);
   const DType dtype = hits[0]->site->dtype;
   if (whole_shape(hits) != golden.array.shape() || is_float(dtype) != is_float(golden.array.dtype())) {
-    return Mismatch{.name = title, .type_error = message("it is {}{}, but its golden is {}", dtype, whole_shape(hits), golden.array)};
+    return Mismatch{.name = title,
+                    .type_error = message("it is {}{}, but its golden is {}", dtype, whole_shape(hits), golden.array)};
   }
   const Array expected = widened(golden.array);
   return find_mismatch(title, with_tiles(copy_of(expected), hits), expected, golden.tolerance);

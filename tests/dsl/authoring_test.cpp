@@ -30,7 +30,9 @@ Tensor truths(const std::vector<Bool>& conditions) {
   return listed(integers);
 }
 
-Tensor int_arithmetic(Int a, Int b) { return listed({a + b, a - b, a * b, a / b, a % b, -a, min(a, b), max(a, b), ceil_div(a, b)}); }
+Tensor int_arithmetic(Int a, Int b) {
+  return listed({a + b, a - b, a * b, a / b, a % b, -a, min(a, b), max(a, b), ceil_div(a, b)});
+}
 
 }  // namespace
 
@@ -90,11 +92,15 @@ TEST_CASE("require stops a kernel with the user's message", "[dsl][int]") {
 TEST_CASE("operators take tensors, numbers and Ints on either side", "[dsl][operators]") {
   Everywhere arithmetic([](Tensor x, Int n) { return cat({x + n, n - x, 2 * x, x / 2.0, -x, 12 / x}); });
   CHECK(arithmetic.gives(numbers({3}, i32), 1) == Floats{4, -2, 6, 1.5, -3, 4});
-  Everywhere comparisons([](Tensor x, Int n) { return cat({x == n, n == x, x != 3, (x < 4), 4 <= x, (x > x), x >= 2.5}); });
+  Everywhere comparisons([](Tensor x, Int n) {
+    return cat({x == n, n == x, x != 3, (x < 4), 4 <= x, (x > x), x >= 2.5});
+  });
   CHECK(comparisons.gives(numbers({3}), 3) == Floats{1, 1, 0, 1, 0, 0, 1});
   Everywhere bits([](Tensor x, Int n) { return cat({x & n, 1 | x, x ^ x}); });
   CHECK(bits.gives(numbers({6}, u8), 3) == Floats{2, 7, 0});
-  Everywhere([](Tensor x, Int n) { return bad(x) + n; }).refuses("the scalar 300 does not fit i8", numbers({1}, i8), 300);
+  Everywhere([](Tensor x, Int n) {
+    return bad(x) + n;
+  }).refuses("the scalar 300 does not fit i8", numbers({1}, i8), 300);
 }
 
 TEST_CASE("operands promote by category and group", "[dsl][operators]") {
@@ -115,8 +121,12 @@ TEST_CASE("operands promote by category and group", "[dsl][operators]") {
 TEST_CASE("scalars, extents, pads, diagonals and bounds may be run-time Ints", "[dsl][operators]") {
   const auto results = Everywhere([](Tensor x, Int n) {
     const auto [largest, places] = topk(x(0), n);
-    return std::vector{pad(x(0), {n, 0}, {.value = n}), tril(x, {.diagonal = n - 1}), arange(n * 3, {.start = n, .step = n}),
-                       narrow(x, 1, n - 1, n),          split(x, {n, 3 - n}, {.dim = 1})[1], clamp(x(0), {.max = n - 1}),
+    return std::vector{pad(x(0), {n, 0}, {.value = n}),
+                       tril(x, {.diagonal = n - 1}),
+                       arange(n * 3, {.start = n, .step = n}),
+                       narrow(x, 1, n - 1, n),
+                       split(x, {n, 3 - n}, {.dim = 1})[1],
+                       clamp(x(0), {.max = n - 1}),
                        largest * 10 + places};
   })(counting({2, 3}), 2);
   CHECK(values(results[0]) == Floats{2, 2, 0, 1, 2});
@@ -132,7 +142,9 @@ TEST_CASE("errors in the data name the op and its line", "[dsl][errors]") {
   const Array x = counting({3}, i32);
   Everywhere([](Tensor t) { return floor_divide(bad(t), t); }).refuses("floor_divide: integer division by zero", x);
   Everywhere([](Tensor t) { return gather(bad(t), 0, t + 1); }).refuses("gather: index 3 is out of range", x);
-  Everywhere([](Tensor t) { return index_select(bad(t), 0, t - 1); }).refuses("index_select: index -1 is out of range", x);
+  Everywhere([](Tensor t) {
+    return index_select(bad(t), 0, t - 1);
+  }).refuses("index_select: index -1 is out of range", x);
   Everywhere([](Tensor t) { return index_add(bad(t), 0, t + 1, t); }).refuses("index_add: index 3 is out of range", x);
   Everywhere([](Tensor t) { return one_hot(bad(t), 2); }).refuses("one_hot: index 2 is out of range", x);
   Everywhere([](Tensor t) { return amax(bad(t)); }).refuses("no elements", counting({0}));
@@ -154,5 +166,7 @@ TEST_CASE("hints and scopes change no result", "[dsl][hints]") {
 TEST_CASE("hints are positive constants", "[dsl][hints]") {
   Everywhere([](Int n) { set_vec_tile_shapes({bad(n)}); }).refuses("must be a constant", 4);
   Everywhere([] { set_vec_tile_shapes({4, bad(0)}); }).refuses("0 is not positive");
-  Everywhere([] { set_cube_tile_shapes({16, 16}, {32, bad(16)}, {16, 16}); }).refuses("inner 32 exceeds outer 16 for k");
+  Everywhere([] {
+    set_cube_tile_shapes({16, 16}, {32, bad(16)}, {16, 16});
+  }).refuses("inner 32 exceeds outer 16 for k");
 }

@@ -140,7 +140,9 @@ TEST_CASE("a carried tensor keeps its dtype, rank and extents", "[dsl][carry]") 
     });
   };
   carrying([](Tensor sum, Tensor) { return cast(bad(sum), f16); }).refuses("f32[4] becomes f16[4]", counting({8}));
-  carrying([](Tensor sum, Tensor) { return unsqueeze(bad(sum), 0); }).refuses("f32[4] becomes f32[1, 4]", counting({8}));
+  carrying([](Tensor sum, Tensor) {
+    return unsqueeze(bad(sum), 0);
+  }).refuses("f32[4] becomes f32[1, 4]", counting({8}));
   carrying([](Tensor, Tensor tile) { return bad(tile) + 1; }).refuses("extent 4 becomes 2", counting({6}));
   CHECK(carrying([](Tensor, Tensor tile) { return tile + 1; }).gives(counting({8})) == Floats{5, 6, 7, 8});
 }

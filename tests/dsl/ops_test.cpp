@@ -1,5 +1,5 @@
-// The corners of the primitive ops, with values worked out from their definitions. These also pin the interpreter, which
-// the sweep trusts.
+// The corners of the primitive ops, with values worked out from their definitions. These also pin the interpreter,
+// which the sweep trusts.
 #include <cmath>
 #include <tilery/tilery.hpp>
 
@@ -20,21 +20,27 @@ Tensor marking_nan(const Tensor& x) { return where(isnan(x), was_nan, x); }
 
 TEST_CASE("integer division, remainders and powers follow Python and wrap", "[dsl][ops]") {
   const Array a = numbers({7, -7, 7, -128}, i8), b = numbers({2, 2, -2, -1}, i8);
-  CHECK(Everywhere([](Tensor x, Tensor y) { return cat({floor_divide(x, y), remainder(x, y), fmod(x, y), abs(x)}); }).gives(a, b) ==
-        Floats{3, -4, -4, -128, 1, 1, -1, 0, 1, -1, 1, 0, 7, 7, 7, -128});
-  CHECK(Everywhere([](Tensor x, Tensor y) { return pow(x, y); }).gives(numbers({0, 2, 1, -1, 3}, i8), numbers({0, -1, -5, -3, 5}, i8)) ==
-        Floats{1, 0, 1, -1, -13});
+  CHECK(Everywhere([](Tensor x, Tensor y) {
+          return cat({floor_divide(x, y), remainder(x, y), fmod(x, y), abs(x)});
+        }).gives(a, b) == Floats{3, -4, -4, -128, 1, 1, -1, 0, 1, -1, 1, 0, 7, 7, 7, -128});
+  CHECK(Everywhere([](Tensor x, Tensor y) {
+          return pow(x, y);
+        }).gives(numbers({0, 2, 1, -1, 3}, i8), numbers({0, -1, -5, -3, 5}, i8)) == Floats{1, 0, 1, -1, -13});
 }
 
 TEST_CASE("float division and remainders follow Python", "[dsl][ops]") {
   const Array a = numbers({7.5, -7.5, 1, 1, -1}), b = numbers({2, 2, 0, 0.1F, infinity});
-  CHECK(Everywhere([](Tensor x, Tensor y) { return floor_divide(x, y); }).gives(a, b) == Floats{3, -4, infinity, 9, -1});
-  CHECK(Everywhere([](Tensor x, Tensor y) { return marking_nan(remainder(x, y))(Slice{0, 3}); }).gives(a, b) == Floats{1.5, 0.5, was_nan});
+  CHECK(Everywhere([](Tensor x, Tensor y) { return floor_divide(x, y); }).gives(a, b) ==
+        Floats{3, -4, infinity, 9, -1});
+  CHECK(Everywhere([](Tensor x, Tensor y) {
+          return marking_nan(remainder(x, y))(Slice{0, 3});
+        }).gives(a, b) == Floats{1.5, 0.5, was_nan});
 }
 
 TEST_CASE("a shift count outside the width shifts every bit out", "[dsl][ops]") {
   Everywhere shifts([](Tensor x, Tensor n) { return cat({shift_left(x, n), shift_right(x, n)}); });
-  CHECK(shifts.gives(numbers({-3, -3, -3, 65}, i8), numbers({1, 8, -1, 1}, i8)) == Floats{-6, 0, 0, -126, -2, -1, -1, 32});
+  CHECK(shifts.gives(numbers({-3, -3, -3, 65}, i8), numbers({1, 8, -1, 1}, i8)) ==
+        Floats{-6, 0, 0, -126, -2, -1, -1, 32});
   CHECK(shifts.gives(numbers({200, 200}, u8), numbers({1, 200}, u8)) == Floats{144, 0, 100, 0});
 }
 
@@ -44,7 +50,9 @@ TEST_CASE("casts round as asked, saturate from floats and wrap among integers", 
                 cast(x, i8, {.rounding = "ceil"}), cast(x, boolean)});
   });
   CHECK(roundings.gives(numbers({2.5, -1.5, NAN})) == Floats{2, 0, 0, 2, -2, 0, 2, -2, 0, 3, -1, 0, 1, 1, 1});
-  CHECK(Everywhere([](Tensor x) { return cat({cast(x, u8), cast(x, i8)}); }).gives(numbers({-1, 384}, i32)) == Floats{255, 128, -1, -128});
+  CHECK(Everywhere([](Tensor x) {
+          return cat({cast(x, u8), cast(x, i8)});
+        }).gives(numbers({-1, 384}, i32)) == Floats{255, 128, -1, -128});
   CHECK(Everywhere([](Tensor x) { return bitcast(x, i32); }).gives(numbers({1})) == Floats{0x3f800000});
 }
 
@@ -52,11 +60,15 @@ TEST_CASE("NaN passes through extremes, and wins or sorts last", "[dsl][ops]") {
   const Array x = numbers({1, NAN, -0.0F, 0, infinity, NAN});
   CHECK(Everywhere([](Tensor t) {
           const Tensor head = t(Slice{0, 2});
-          return marking_nan(cat({maximum(head, 5), minimum(0, head), relu(head), sign(head), amin(t, {.keepdim = true})}));
+          return marking_nan(
+              cat({maximum(head, 5), minimum(0, head), relu(head), sign(head), amin(t, {.keepdim = true})}));
         }).gives(x) == Floats{5, was_nan, 0, was_nan, 1, was_nan, 1, was_nan, was_nan});
-  CHECK(Everywhere([](Tensor t) { return cat({argmax(t, {.keepdim = true}), argmin(t, {.keepdim = true})}); }).gives(x) == Floats{1, 1});
-  CHECK(Everywhere([](Tensor t) { return cat({sort(t).indices, topk(t, 6).indices}); }).gives(x) ==
-        Floats{2, 3, 0, 4, 1, 5, 1, 5, 4, 0, 2, 3});
+  CHECK(Everywhere([](Tensor t) {
+          return cat({argmax(t, {.keepdim = true}), argmin(t, {.keepdim = true})});
+        }).gives(x) == Floats{1, 1});
+  CHECK(Everywhere([](Tensor t) {
+          return cat({sort(t).indices, topk(t, 6).indices});
+        }).gives(x) == Floats{2, 3, 0, 4, 1, 5, 1, 5, 4, 0, 2, 3});
   CHECK(Everywhere([](Tensor t) { return clamp(t, {.min = 3, .max = 2}); }).gives(numbers({0, 9})) == Floats{2, 2});
 }
 
@@ -88,7 +100,8 @@ TEST_CASE("shape ops go by row-major order", "[dsl][ops]") {
 TEST_CASE("of duplicate indices the last wins, or all add", "[dsl][ops]") {
   CHECK(Everywhere([](Tensor x, Tensor index) {
           const Tensor src = x + 10;
-          return cat({scatter(x, 0, index, src), index_copy(x, 0, index, src), index_add(x, 0, index, src), gather(src, 0, index)});
+          return cat({scatter(x, 0, index, src), index_copy(x, 0, index, src), index_add(x, 0, index, src),
+                      gather(src, 0, index)});
         }).gives(counting({3}), numbers({2, 0, 2}, i32)) == Floats{11, 1, 12, 11, 1, 12, 11, 1, 24, 12, 10, 12});
 }
 

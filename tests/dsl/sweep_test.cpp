@@ -35,8 +35,14 @@ struct Recipe {
   bool is_rowwise = true;  ///< Entry i of dim 0 of a result depends on that of the operands alone.
 };
 
-#define ROWWISE(OP, ...) {#OP, [](const Operands& t) { return Tensors{__VA_ARGS__}; }}
-#define ACROSS(OP, ...) {#OP, [](const Operands& t) { return Tensors{__VA_ARGS__}; }, false}
+#define ROWWISE(OP, ...)                                        \
+  {                                                             \
+#OP, [](const Operands& t) { return Tensors{__VA_ARGS__}; } \
+  }
+#define ACROSS(OP, ...)                                                \
+  {                                                                    \
+#OP, [](const Operands& t) { return Tensors{__VA_ARGS__}; }, false \
+  }
 #define REDUCTION(OP) \
   ROWWISE(OP, OP(t.x, {.dim = -1}), OP(t.x, {.dim = 1, .keepdim = true})), ACROSS(OP, OP(t.x, {.dim = 0}), OP(t.x))
 #define ALONG(OP) ROWWISE(OP, OP(t.x)), ACROSS(OP, OP(t.x, {.dim = 0}))
@@ -46,7 +52,8 @@ Tensors both_of(const Sorted& sorted) { return {sorted.values, sorted.indices}; 
 Tensors every_cast(const Operands& t) {
   Tensors all_casts;
   for (const DType dtype : detail::all_dtypes) all_casts.push_back(cast(t.x, dtype));
-  for (const char* rounding : {"nearest_even", "floor", "ceil"}) all_casts.push_back(cast(t.x, i8, {.rounding = rounding}));
+  for (const char* rounding : {"nearest_even", "floor", "ceil"})
+    all_casts.push_back(cast(t.x, i8, {.rounding = rounding}));
   return all_casts;
 }
 
@@ -81,7 +88,8 @@ const std::vector<Recipe> written_recipes = {
     {"sort", [](const Operands& t) { return both_of(sort(t.x)); }},
     {"sort", [](const Operands& t) { return both_of(sort(t.x, {.dim = 0, .descending = true})); }, false},
     {"topk", [](const Operands& t) { return both_of(topk(t.x, min(t.x.valid_shape(-1), 3))); }},
-    {"topk", [](const Operands& t) { return both_of(topk(t.x, t.x.valid_shape(0) / 2, {.dim = 0, .largest = false})); }, false},
+    {"topk", [](const Operands& t) { return both_of(topk(t.x, t.x.valid_shape(0) / 2, {.dim = 0, .largest = false})); },
+     false},
     ACROSS(reshape, reshape(t.x, {-1}), reshape(transpose(t.x, 0, 1), t.x.valid_shape())),
     ACROSS(permute, permute(reshape(t.x, {1, t.x.valid_shape(0), -1}), {2, 0, 1})),
     ACROSS(transpose, transpose(t.x, 0, -1)),
@@ -106,10 +114,12 @@ const std::vector<Recipe> written_recipes = {
     ACROSS(index_add, index_add(t.x, 0, t.row_of_places(0), t.y), index_add(t.x, -1, t.row_of_places(-1), t.y)),
     ACROSS(one_hot, one_hot(remainder(t.k(0), 5), 5)),
     ROWWISE(full, full(t.x.valid_shape(), 1, {.dtype = t.x.dtype()})),
-    ACROSS(arange, arange(t.x.valid_shape(-1) * 9, {.start = -4, .step = 7, .dtype = t.x.dtype()}), arange(2.0, {.step = 0.3})),
+    ACROSS(arange, arange(t.x.valid_shape(-1) * 9, {.start = -4, .step = 7, .dtype = t.x.dtype()}),
+           arange(2.0, {.step = 0.3})),
     ACROSS(from_list, t.x(0, 0) + sum(from_list({3, -1}))),
     ACROSS(matmul, matmul(t.x, t.y, {.transpose_b = true}), matmul(t.x, t.y, {.transpose_a = true, .alpha = 2})),
-    ACROSS(matmul, matmul(t.x, reshape(t.y, {-1})(Slice{0, t.x.valid_shape(-1)}), {.bias = sum(t.k), .out_dtype = f32})),
+    ACROSS(matmul,
+           matmul(t.x, reshape(t.y, {-1})(Slice{0, t.x.valid_shape(-1)}), {.bias = sum(t.k), .out_dtype = f32})),
 };
 
 #undef ROWWISE
@@ -131,7 +141,8 @@ std::vector<Recipe> all_recipes() {
                            const Tensor y = may_be_zero ? t.y : where(t.y == 0, 1, t.y);
                            const Operand three = t.x.dtype() == boolean ? Operand(true) : Operand(3);
                            return Tensors{detail::apply_binary(*op, t.x, y), detail::apply_binary(*op, t.x, three),
-                                          detail::apply_binary(*op, three, y), detail::apply_binary(*op, t.x, y(all, Slice{0, 1}))};
+                                          detail::apply_binary(*op, three, y),
+                                          detail::apply_binary(*op, t.x, y(all, Slice{0, 1}))};
                          }});
     }
   }
@@ -169,7 +180,8 @@ const std::vector<Trial> sweep_trials = {
 };
 
 Array special_values(const Extents& shape, DType dtype, int seed) {
-  const Floats special = {0, -0.0F, 1, -1, 0.5, -2.5, 1e-40F, 3e38F, -3e38F, 65504, 127, -128, 255, HUGE_VALF, -HUGE_VALF, NAN};
+  const Floats special = {0,      -0.0F, 1,   -1,   0.5, -2.5,      1e-40F,     3e38F,
+                          -3e38F, 65504, 127, -128, 255, HUGE_VALF, -HUGE_VALF, NAN};
   const Array picks = Array::random(shape, i32, {.seed = seed, .low = 0, .high = special.size()});
   const Array array = Array::empty(shape);
   for (std::int64_t i = 0; i < array.size(); ++i) {
@@ -222,7 +234,8 @@ detail::KernelSource sweep_source(const Recipe& recipe, const Trial& trial) {
 /// Gives the oracle's tightness, or nothing if the op refuses the operands.
 std::optional<double> check_on_every_backend(const Recipe& recipe, const Trial& trial, DType dtype) {
   const detail::KernelSource source = sweep_source(recipe, trial);
-  const std::vector<KernelArgument> args = {sweep_argument(trial, dtype, 1), sweep_argument(trial, dtype, 2), sweep_argument(trial, i32, 3)};
+  const std::vector<KernelArgument> args = {sweep_argument(trial, dtype, 1), sweep_argument(trial, dtype, 2),
+                                            sweep_argument(trial, i32, 3)};
   detail::Graph graph;
   std::optional<detail::Oracle> oracle;
   try {
@@ -259,6 +272,12 @@ TEST_CASE("the sweep has a recipe for every primitive", "[dsl][sweep]") {
 
 TEST_CASE("every primitive stays within its error bounds", "[dsl][sweep]") {
   const DType dtype = GENERATE(from_range(detail::all_dtypes));
+#ifdef TILERY_SANITIZED
+  constexpr int thinning = 8;  // Each recipe still meets most trials, in one dtype or another.
+#else
+  constexpr int thinning = 1;
+#endif
+  int turn = static_cast<int>(dtype);
   for (const Recipe& recipe : all_recipes()) {
     CAPTURE(recipe.op, name_of(dtype));
     if (!is_in_class(recipe.op, dtype)) {
@@ -266,6 +285,7 @@ TEST_CASE("every primitive stays within its error bounds", "[dsl][sweep]") {
       continue;
     }
     for (const Trial& trial : sweep_trials) {
+      if (++turn % thinning != 0) continue;
       CAPTURE(trial.form, trial.shape, trial.layout);
       const std::optional<double> tightness = check_on_every_backend(recipe, trial, dtype);
       // Bounds that admit anything would make this test pass for nothing.

@@ -33,11 +33,15 @@ TEST_CASE("without a bound, shape is the extent", "[dsl][extents]") {
   Everywhere extent([](Tensor x, Int n) { return full({}, x(Slice{0, n}).shape(0)); });
   CHECK(extent.gives(counting({5}), 3) == Floats{3});
   CHECK(extent.gives(counting({5}), 9) == Floats{5});
-  Everywhere([](Tensor x) { return full({}, bad(x).shape(2)); }).refuses("dim 2 is out of range for rank 2", counting({2, 2}));
+  Everywhere([](Tensor x) {
+    return full({}, bad(x).shape(2));
+  }).refuses("dim 2 is out of range for rank 2", counting({2, 2}));
 }
 
 TEST_CASE("only a missing dim or a bound of 1 broadcasts", "[dsl][extents]") {
-  CHECK(Everywhere([](Tensor x) { return x + x(0) + x(all, Slice{1, 2}); }).gives(counting({2, 2})) == Floats{1, 3, 5, 7});
+  CHECK(Everywhere([](Tensor x) {
+          return x + x(0) + x(all, Slice{1, 2});
+        }).gives(counting({2, 2})) == Floats{1, 3, 5, 7});
   Everywhere([](Tensor x, Tensor y) {
     for (Slice rows : tiles(x.shape(0), 4)) y(all) = y + bad(x(rows));
   }).refuses("extents 4 and 1 differ", counting({5}), counting({4}));
@@ -60,8 +64,9 @@ TEST_CASE("a tile needs no bound and may exceed local memory", "[dsl][extents]")
 }
 
 TEST_CASE("the extents of a returned tensor cannot come from item", "[dsl][extents]") {
-  Everywhere([](Tensor x, Tensor n) { return bad(x)(Slice{0, n(0).item()}); })
-      .refuses("depends on item()", counting({4}), numbers({2}, i32));
+  Everywhere([](Tensor x, Tensor n) {
+    return bad(x)(Slice{0, n(0).item()});
+  }).refuses("depends on item()", counting({4}), numbers({2}, i32));
   CHECK(Everywhere([](Tensor x, Int n) { return x(Slice{n, x.shape(0)}); }).gives(counting({4}), 2) == Floats{2, 3});
 }
 
@@ -73,7 +78,9 @@ TEST_CASE("an index drops its dim and a slice is clipped", "[dsl][views]") {
   CHECK(cut.gives(x, 0, 1, std::numeric_limits<std::int64_t>::max()) == Floats{1, 2, 3});
   CHECK(cut.gives(x, 0, 3, 1).empty());
   CHECK(cut.gives(x, 0, 7, 9).empty());
-  CHECK(Everywhere([](Tensor t) { return t(Slice{1, std::numeric_limits<std::int64_t>::max()}); }).gives(x) == Floats{4, 5, 6, 7});
+  CHECK(Everywhere([](Tensor t) {
+          return t(Slice{1, std::numeric_limits<std::int64_t>::max()});
+        }).gives(x) == Floats{4, 5, 6, 7});
 }
 
 TEST_CASE("nothing in a view counts from the end", "[dsl][views]") {
@@ -181,10 +188,25 @@ TEST_CASE("assigning to the name of an output is caught", "[dsl][stores]") {
     t(all) = in;
     Tensor head = t(0);
     head += bad(1);
-  }).with(signature).refuses("stores nothing", x, out);
+  })
+      .with(signature)
+      .refuses("stores nothing", x, out);
   Everywhere([](Tensor in, Tensor t) {
     for (Int i : loop(2)) t = t + bad(in)(i);
   }).refuses("arg1(all) =", x, out);
+  Everywhere([](Tensor in, Tensor t) {
+    t(all) = 0;
+    for (Int i : loop(2)) {
+      for (Int j : loop(2)) t += bad(in)(i) * j;
+    }
+  }).refuses("arg1(all) =", x, out);
+  Everywhere([](Tensor in, Tensor t) {
+    for (Int i : loop(2)) {
+      cond(i >= 0, [&] { t(i) = sum(in); });
+      in = in + 2;
+    }
+  })(x, out);
+  CHECK(values(out) == Floats{1, 5});
   CHECK(Everywhere([](Tensor t) {
           t = t + 1;
           return t;
@@ -241,15 +263,18 @@ TEST_CASE("a reshape with a valid shape packs the valid region", "[dsl][reshape]
 }
 
 TEST_CASE("a constant shape with the elements of the bounds is the new bound", "[dsl][reshape]") {
-  CHECK(Everywhere([](Tensor x) { return reshape(x(Slice{1, 6}, Slice{2, 7}), {25}); }).gives(counting({4, 4})) ==
-        Floats{6, 7, 10, 11, 14, 15});
+  CHECK(Everywhere([](Tensor x) {
+          return reshape(x(Slice{1, 6}, Slice{2, 7}), {25});
+        }).gives(counting({4, 4})) == Floats{6, 7, 10, 11, 14, 15});
   Everywhere heads([](Tensor x) { return reshape(x(Slice{0, 64}, Slice{0, 128}), {64, 4, 32}); });
   CHECK(heads(counting({10, 128}))[0].shape() == Extents{10, 4, 32});
   CHECK(heads(counting({10, 64}))[0].shape() == Extents{10, 2, 32});
   CHECK(heads(counting({0, 128}))[0].shape() == Extents{0, 4, 32});
   Everywhere ones([](Tensor x) { return reshape(x(Slice{0, 4}, Slice{0, 6}), {1, 4, 1, 2, 3, 1}); });
   CHECK(ones(counting({3, 6}))[0].shape() == Extents{1, 3, 1, 2, 3, 1});
-  Everywhere([](Tensor x) { return reshape(bad(x)(Slice{0, 8}), {2, 4}); }).refuses("a tail of 6 elements does not divide", counting({6}));
+  Everywhere([](Tensor x) {
+    return reshape(bad(x)(Slice{0, 8}), {2, 4});
+  }).refuses("a tail of 6 elements does not divide", counting({6}));
 }
 
 TEST_CASE("any other shape gives the new extents", "[dsl][reshape]") {
@@ -258,6 +283,9 @@ TEST_CASE("any other shape gives the new extents", "[dsl][reshape]") {
   rows.refuses("has 6 valid elements", counting({6}), 4);
   rows.refuses("beside an extent of 0", counting({0}), 0);
   rows.refuses("holds -2", counting({6}), -2);
-  CHECK(Everywhere([](Tensor x) { return reshape(x(Slice{0, 8}), {2, 3}); })(counting({6}))[0].shape() == Extents{2, 3});
+  CHECK(Everywhere([](Tensor x) {
+          return reshape(x(Slice{0, 8}), {2, 3});
+        })(counting({6}))[0]
+            .shape() == Extents{2, 3});
   Everywhere([](Tensor x) { return reshape(bad(x), {-1, -1}); }).refuses("-1 twice", counting({6}));
 }

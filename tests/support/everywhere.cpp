@@ -18,8 +18,9 @@ Signature signature_of(const Everywhere::Arguments& args, DimKind kind) {
   Signature signature;
   for (const KernelArgument& argument : args) {
     const std::string name = detail::message("arg{}", signature.size());
-    signature.push_back(argument.array ? ParameterSpec{name, detail::Role::undeclared, std::vector<Dim>(argument.array->rank(), kind)}
-                                       : scalar(name));
+    signature.push_back(
+        argument.array ? ParameterSpec{name, detail::Role::undeclared, std::vector<Dim>(argument.array->rank(), kind)}
+                       : scalar(name));
   }
   return signature;
 }

@@ -1,4 +1,5 @@
-// Runs a kernel's function on every back end, with static and with dynamic extents, so that a test states its promise once.
+// Runs a kernel's function on every back end, with static and with dynamic extents, so that a test states its promise
+// once.
 #pragma once
 
 #include <cstdint>

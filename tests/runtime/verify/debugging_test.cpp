@@ -45,7 +45,8 @@ void two_stages(Tensor x, Tensor out) {
 /// `scale * i + shift` for element i, and one more from `first_wrong` on.
 Array line_of(const Extents& shape, float scale, float shift, int first_wrong = 1000) {
   const Array array = counting(shape);
-  for (int i = 0; i < array.size(); ++i) array.data<float>()[i] = scale * static_cast<float>(i) + shift + (i >= first_wrong ? 1 : 0);
+  for (int i = 0; i < array.size(); ++i)
+    array.data<float>()[i] = scale * static_cast<float>(i) + shift + (i >= first_wrong ? 1 : 0);
   return array;
 }
 
@@ -138,8 +139,9 @@ TEST_CASE("the first probe to depart is named, with its op and iteration", "[ver
   kernel(x, out);
   kernel.set_probe_golden("shifted", line_of({5, 2}, 1, 1, 8));
   kernel.set_probe_golden("doubled", line_of({5, 2}, 2, 2, 8));
-  CHECK_THROWS_WITH(kernel(x, out), mentions("first departs from its goldens at probe \"shifted\"") && mentions("the add at") &&
-                                        mentions(shifted_line + ", with row = 4") && mentions("only the last tile of dim 0"));
+  CHECK_THROWS_WITH(kernel(x, out), mentions("first departs from its goldens at probe \"shifted\"") &&
+                                        mentions("the add at") && mentions(shifted_line + ", with row = 4") &&
+                                        mentions("only the last tile of dim 0"));
   kernel.set_probe_golden("doubled", line_of({5, 2}, 2, 2, 5));
   CHECK_THROWS_WITH(kernel(x, out), mentions("goldens at probe \"doubled\""));
   kernel.set_probe_golden("shifted", std::nullopt);
@@ -156,7 +158,9 @@ TEST_CASE("bad probes and probe goldens are refused", "[verify][probes]") {
   CHECK_THROWS_WITH(kernel(x, out), mentions("its probes are [doubled, loaded, shifted]"));
   Everywhere([](Tensor t) { probe(bad(t), "t", {.offsets = {0}}); }).refuses("offsets has 1 entries", x);
   Everywhere([](Tensor t) { probe(bad(t), ""); }).refuses("the name is empty", x);
-  Everywhere([](Tensor t, Int n) { probe(bad(t), "t", {.offsets = {n, 0}, .print = true}); }).refuses("offset -1 is negative", x, -1);
+  Everywhere([](Tensor t, Int n) {
+    probe(bad(t), "t", {.offsets = {n, 0}, .print = true});
+  }).refuses("offset -1 is negative", x, -1);
 }
 
 TEST_CASE("a probe prints on request, also from a saved program, and otherwise costs nothing", "[verify][probes]") {

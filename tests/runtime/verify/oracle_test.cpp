@@ -61,7 +61,8 @@ TEST_CASE("a report says where the errors lie, and is valid JSON whatever the va
   const Array got = Array::zeros({4, 9});
   for (const int i : {10, 13, 16, 19, 22, 25}) got.data<float>()[i] = NAN;
   const Report report = compare(got, Array::zeros({4, 9}));
-  CHECK_THAT(report.text, mentions("only indices 1 and 2 of dim 0") && mentions("only indices 1 to 7 in steps of 3 of dim 1"));
+  CHECK_THAT(report.text,
+             mentions("only indices 1 and 2 of dim 0") && mentions("only indices 1 to 7 in steps of 3 of dim 1"));
   const nlohmann::json parsed = nlohmann::json::parse(report.json).at(0);
   CHECK(parsed["worst_absolute"] == "inf");
   CHECK(parsed["first"][0]["got"] == "nan");
@@ -69,7 +70,8 @@ TEST_CASE("a report says where the errors lie, and is valid JSON whatever the va
 }
 
 TEST_CASE("the bounds are as wide as an op's accuracy", "[verify][oracle]") {
-  const Judged sum([](Tensor x) { return x + 0.1; }, numbers({1})), power([](Tensor x) { return exp(x); }, numbers({0.1F}));
+  const Judged sum([](Tensor x) { return x + 0.1; }, numbers({1})),
+      power([](Tensor x) { return exp(x); }, numbers({0.1F}));
   CHECK(sum.admits(nudged(1.1F, 0)));
   CHECK_FALSE(sum.admits(nudged(1.1F, 1)));
   CHECK(power.admits(nudged(std::exp(0.1F), 3)));
@@ -95,12 +97,18 @@ TEST_CASE("the bounds admit an FMA, any order of a sum, and a half that stays pr
 TEST_CASE("the bounds catch small faults in long sums", "[verify][oracle]") {
   const Array x = Array::random({16, 300});
   const Judged product([](Tensor t) { return matmul(t, t, {.transpose_b = true}); }, x);
-  CHECK_FALSE(product.admits([](Tensor t) { return matmul(t(all, Slice{0, 299}), t(all, Slice{0, 299}), {.transpose_b = true}); }));
+  CHECK_FALSE(product.admits([](Tensor t) {
+    return matmul(t(all, Slice{0, 299}), t(all, Slice{0, 299}), {.transpose_b = true});
+  }));
   CHECK_FALSE(product.admits([](Tensor t) { return matmul(t, cast(t, bf16), {.transpose_b = true}); }));
   CHECK_FALSE(Judged([](Tensor t) { return softmax(t); }, x).admits([](Tensor t) { return softmax(t) * 1.0001; }));
-  CHECK_FALSE(Judged([](Tensor t) { return layer_norm(t); }, x).admits([](Tensor t) { return layer_norm(t, {.eps = 1e-4}); }));
-  CHECK_FALSE(Judged([](Tensor t) { return var(t, {.dim = 1}); }, x).admits([](Tensor t) { return var(t, {.dim = 1, .correction = 0}); }));
-  CHECK_FALSE(Judged([](Tensor t) { return gelu(t); }, x).admits([](Tensor t) { return gelu(t, {.approximate = "tanh"}); }));
+  CHECK_FALSE(
+      Judged([](Tensor t) { return layer_norm(t); }, x).admits([](Tensor t) { return layer_norm(t, {.eps = 1e-4}); }));
+  CHECK_FALSE(Judged([](Tensor t) { return var(t, {.dim = 1}); }, x).admits([](Tensor t) {
+    return var(t, {.dim = 1, .correction = 0});
+  }));
+  CHECK_FALSE(
+      Judged([](Tensor t) { return gelu(t); }, x).admits([](Tensor t) { return gelu(t, {.approximate = "tanh"}); }));
 }
 
 TEST_CASE("a discrete result may differ only where the bounds straddle the decision", "[verify][oracle]") {
