@@ -20,7 +20,7 @@ Method choose_method(const MatrixProduct& product, bool packed) {
   const bool long_enough = product.k >= 128 || (product.k >= 32 && product.k % 16 == 0);
   if (!long_enough) return Method::panels;
   const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
-  const std::int64_t few_columns = product.k >= 256 ? 8 : 4;
+  const std::int64_t few_columns = product.k >= 256 ? 6 : 4;
   if (product.n <= few_columns && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {
     return Method::transposed_dots;
   }
@@ -38,22 +38,27 @@ std::int64_t choose_chunk(const MatrixProduct& product, std::int64_t matrices) {
 
 struct Limits {
   std::int64_t rows, steps, columns, group_bytes;
+  std::int64_t burst = 0;
 };
 
-Limits cache_limits(const MatrixProduct& product, bool packed) {
+Limits cache_limits(const MatrixProduct& product, bool packed, PanelFormat format) {
   const CacheSizes& caches = cache_sizes();
   if (product.m <= strip_rows) {
     // One strip reads `b` just once. In place, its rows are separate streams, of which the CPU follows only a few.
-    if (packed) return {strip_rows, 1024, 512, 256 << 10};
-    if (product.b.has_adjacent_columns() && product.n > 256) return {strip_rows, 8, 16384, 512 << 10};
-    if (product.b.has_adjacent_columns()) return {strip_rows, 32, 256, 128 << 10};
+    if (packed) return {strip_rows, 4096, 512, 8 << 20};
+    const std::int64_t burst = product.n > 256 ? 8 : 32;
+    if (product.b.has_adjacent_columns()) {
+      return format.group == 1 ? Limits{strip_rows, 256, 16384, 16 << 20, burst}
+                               : Limits{strip_rows, burst, 16384, 512 << 10};
+    }
   }
   // The first strip waits for `b` in place, which it does least if the strips before have just prefetched it. Small
   // groups make them take turns often, but read `a` more often, so that must stay in the L2 cache.
   const bool takes_turns = !packed && product.b.has_adjacent_columns() && product.m <= 128;
   if (takes_turns)
     return {.rows = 128, .steps = product.m <= 32 ? 256 : 512, .columns = 512, .group_bytes = caches.l1 / 2};
-  return {.rows = 288, .steps = 512, .columns = 512, .group_bytes = caches.l2 / 4};
+  const bool widens_often = product.m <= 4 * strip_rows && product.b.dtype != f32;
+  return {.rows = 288, .steps = widens_often ? 256 : 512, .columns = 512, .group_bytes = caches.l2 / 4};
 }
 
 }  // namespace
@@ -68,7 +73,7 @@ Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bo
     return blocking;
   }
 
-  Limits limits = cache_limits(product, packed);
+  Limits limits = cache_limits(product, packed, format);
   // The user's blocks are bounded, so that scratch stays within a few MiB.
   if (type.block_m > 0) limits.rows = std::min<std::int64_t>(type.block_m, 512);
   if (type.block_k > 0) limits.steps = std::min<std::int64_t>(pieces(type.block_k, format.group), 1024);
@@ -84,15 +89,17 @@ Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bo
   if (panels * panel_bytes > limits.group_bytes)
     panels = even_piece(panels, std::max(limits.group_bytes / panel_bytes, std::int64_t{1}), 1);
   blocking.group_n = panels * format.columns;
+  blocking.burst_k = limits.burst;
+  blocking.buffered_n = product.m <= strip_rows && (packed || limits.burst > 0) ? format.columns : blocking.group_n;
   return blocking;
 }
 
 bool worth_sharing(const MatrixProduct& product, std::int64_t matrices) {
-  // Short extents cost about as much as 8 or 16 would. The bound is some 3 µs of work.
+  // Short extents cost about as much as 8 or 16 would. The bound is some 5 µs of work.
   const auto at_least = [](std::int64_t extent, std::int64_t least) {
     return static_cast<double>(std::max(extent, least));
   };
-  return at_least(matrices, 1) * at_least(product.m, 4) * at_least(product.k, 8) * at_least(product.n, 8) >= 160e3;
+  return at_least(matrices, 1) * at_least(product.m, 4) * at_least(product.k, 8) * at_least(product.n, 8) >= 250e3;
 }
 
 void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::int64_t matrices, int cores,
@@ -107,12 +114,21 @@ void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::
   const auto balanced = [&](std::int64_t tasks) { return tasks % cores == 0 || tasks >= std::int64_t{16} * cores; };
   while (!balanced(copies * down * across) && (down < most_down || across < most_across)) {
     // Cutting rows makes each tile read all of its columns of `b` again, which costs more than reading `a` again.
-    const bool cut_rows = across >= most_across || (down < most_down && 2 * blocking.tile_m > blocking.tile_n);
+    // But cores that write parts of the same rows take cache lines from each other.
+    const bool prefers_rows = 2 * blocking.tile_m > blocking.tile_n || product.k * product.n <= 16 << 10;
+    const bool cut_rows = across >= most_across || (down < most_down && prefers_rows);
     if (cut_rows) {
       blocking.tile_m = padded(pieces(product.m, ++down), strip_rows);
     } else {
       blocking.tile_n = padded(pieces(product.n, ++across), format.columns);
     }
+  }
+  // More tasks let a faster core take over from a slower one. They cost little while `a` is read in place.
+  if (blocking.method != Method::panels || product.a.dtype != f32 || !product.a.has_adjacent_columns()) return;
+  while (copies * down * across < std::int64_t{8} * cores && blocking.tile_n >= 256 && blocking.tile_m >= 64 &&
+         product.k >= 256) {
+    across *= 2;
+    blocking.tile_n = padded(pieces(product.n, across), format.columns);
   }
 }
 

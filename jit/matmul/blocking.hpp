@@ -17,9 +17,11 @@ enum class Method {
 struct Blocking {
   Method method = Method::panels;
   std::int64_t tile_m = 0, tile_n = 0;  ///< A task's part of the result.
-  std::int64_t block_k = 0;             ///< The part of k that is summed in registers.
-  std::int64_t group_n = 0;             ///< The columns that stay in cache while all rows of a tile pass by.
-  std::int64_t chunk_k = 0;             ///< A task's part of k. Less than k only for a small result.
+  std::int64_t block_k = 0;             ///< The part of k that is summed in registers, unless there are bursts.
+  std::int64_t burst_k = 0;     ///< If not 0, a lone strip crosses all columns of `b` in place for each so many rows.
+  std::int64_t group_n = 0;     ///< The columns that stay in cache while all rows of a tile pass by.
+  std::int64_t buffered_n = 0;  ///< The most columns of `b` that are copied at once.
+  std::int64_t chunk_k = 0;     ///< A task's part of k. Less than k only for a small result.
 };
 
 /// `product` is the first of `matrices`, and `packed` tells whether its `b` is a packed constant.

@@ -56,6 +56,7 @@ inline constexpr int strip_rows = 6;
 /// What a micro-kernel prefetches.
 enum class Prefetch : std::uint8_t {
   cursor,          ///< Memory that later calls will read.
+  cursor_and_a,    ///< That, and the next strip of `a`.
   along_panels,    ///< `b`, some way ahead. Its steps are adjacent.
   across_columns,  ///< `b`, some way ahead. Its panels are adjacent.
 };
@@ -78,9 +79,9 @@ struct MicroShape {
   int rows = 0;
   int vectors = 0;  ///< Part of a panel, a panel, `wide_panels` of them, or three where the traits allow.
 
-  static constexpr std::size_t count = std::size_t{8} * 3 * 4 * 4 * strip_rows * 8;
+  static constexpr std::size_t count = std::size_t{8} * 4 * 4 * 4 * strip_rows * 8;
   [[nodiscard]] constexpr std::size_t index() const {
-    const int kind = (static_cast<int>(widen) * 3 + static_cast<int>(prefetch)) * 4 + static_cast<int>(store);
+    const int kind = (static_cast<int>(widen) * 4 + static_cast<int>(prefetch)) * 4 + static_cast<int>(store);
     const int variant = kind * 4 + (adds_offsets ? 2 : 0) + (keeps ? 1 : 0);
     return (variant * strip_rows + rows - 1) * 8 + vectors - 1;
   }

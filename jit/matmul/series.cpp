@@ -12,6 +12,12 @@ std::int64_t operand_bytes(const MatrixProduct& product) {
   return (product.m * (product.k + product.n) * word_bytes) + product.k * std::abs(product.b.row_stride);
 }
 
+/// Prefetches an operand of the products from `index` on. One line in two is enough for the CPU to follow.
+Cursor fetching(const Matrix& first, std::int64_t product_stride, std::int64_t index) {
+  return {reinterpret_cast<std::uintptr_t>(first.data) + index * product_stride, 2 * cache_line, cache_line,
+          product_stride};
+}
+
 }  // namespace
 
 bool suits_series(const MatrixProduct& product, const MicroKernels& kernels) {
@@ -43,6 +49,8 @@ void multiply_series(const MatrixProduct& first, const Series& series, MicroKern
       call.out = rows_of(first.out, series.out_stride);
       call.b = first.b.data + done * series.b_stride;
       call.cursor = resting_cursor(call);
+      if (strip == 0) call.cursor = fetching(first.b, series.b_stride, done + round);
+      if (strip == 1) call.cursor = fetching(first.a, series.a_stride, done + round);
       multiply_strips(kernels, {.rows = strips.rows(strip)}, call, first.n);
     }
   }

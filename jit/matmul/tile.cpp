@@ -17,7 +17,7 @@ struct ScratchLayout {
 
   ScratchLayout(const Blocking& blocking, PanelFormat format) {
     const std::int64_t steps = format.steps(blocking.block_k);
-    const std::int64_t group_bytes = padded(steps * blocking.group_n * word_bytes, cache_line);
+    const std::int64_t group_bytes = padded(steps * blocking.buffered_n * word_bytes, cache_line);
     const std::int64_t column_bytes = padded((blocking.tile_n + format.columns) * word_bytes, cache_line);
     a_stride = word_row_stride(steps);
     a = cache_line;  // Leaves room for the word before the first row.
@@ -64,7 +64,8 @@ class TileProduct {
       call_.steps = format_.steps(depth_);
       prepare_a();
       for (first_n_ = 0; first_n_ < tile_.n; first_n_ += width_) {
-        width_ = std::min(blocking_.group_n, (first_n_ < direct ? direct : tile_.n) - first_n_);
+        width_ = first_n_ < direct ? std::min(blocking_.group_n, direct - first_n_)
+                                   : std::min(blocking_.buffered_n, tile_.n - first_n_);
         multiply_group(first_n_ < direct);
       }
       first_k_ += depth_;
@@ -134,8 +135,9 @@ class TileProduct {
     } else {
       stage();
     }
-    shape_.keeps = strips_.count > 1 && (shape_.widen != Widen::none || !is_compact()) && !strips_.three_wide;
+    shape_.keeps = is_worth_keeping();
     const std::int64_t first_prefetching = plan_prefetch(is_direct);
+    if (is_direct && !is_packed_ && blocking_.burst_k > 0) return multiply_in_bursts();
 
     for (std::int64_t strip = 0, row = 0; strip < strips_.count; strip += call_.strips) {
       std::int64_t end = strip < strips_.tall ? strips_.tall : strips_.count;
@@ -149,15 +151,42 @@ class TileProduct {
     }
   }
 
-  /// Whether the group is in panels, or so small that it stays in the L1 cache as it is.
-  [[nodiscard]] bool is_compact() const {
-    return call_.step_stride == format_.columns * word_bytes || depth_ * std::abs(call_.step_stride) <= 16 << 10;
+  /// The bursts take the place of strips, and each adds to what the one before has stored.
+  void multiply_in_bursts() {
+    shape_.rows = strips_.rows(0);
+    for (std::int64_t done = 0; done < std::max<std::int64_t>(depth_, 1);) {
+      call_.steps = std::min(blocking_.burst_k, depth_ - done);
+      const bool is_first = first_k_ + done == 0;
+      call_.strips = is_first ? 1 : (depth_ - done) / call_.steps;
+      point_at(0, -1);
+      call_.a = {a_.at(0, 0) + done * word_bytes, a_.row_stride, call_.steps * word_bytes};
+      call_.b += done * call_.step_stride;
+      call_.b_strip_stride = call_.steps * call_.step_stride;
+      call_.out.strip_stride = 0;
+      if (!is_first) call_.addend = call_.out;
+      done += std::max<std::int64_t>(call_.strips * call_.steps, 1);
+      multiply_strips(kernels_, shape_, call_, width_);
+    }
+    call_.steps = depth_;
+    call_.b_strip_stride = 0;
+  }
+
+  /// Whether the first strip should leave a copy of the group's words for the others.
+  [[nodiscard]] bool is_worth_keeping() const {
+    if (strips_.count == 1 || strips_.three_wide) return false;
+    const std::int64_t stride = std::abs(call_.step_stride);
+    const bool is_compact = stride <= format_.columns * word_bytes || depth_ * stride <= 16 << 10;
+    // A few strips lose less by widening again than by the copy, which fills the L1 cache sooner.
+    const std::int64_t few_strips = shape_.adds_offsets ? 1 : 4;
+    return !is_compact || (shape_.widen != Widen::none && strips_.count > few_strips);
   }
 
   /// A lone strip looks ahead in `b`. Several prefetch the next group in shares, so that memory is read evenly while
   /// the multipliers work. Returns the first strip that has a share.
   std::int64_t plan_prefetch(bool is_direct) {
-    shape_.prefetch = Prefetch::cursor;
+    // Rows that share their cache sets would push out those of the strip at work.
+    const bool fetches_a = strips_.count > 1 && a_.row_stride % 4096 != 0;
+    shape_.prefetch = fetches_a ? Prefetch::cursor_and_a : Prefetch::cursor;
     call_.ahead = 0;
     if (strips_.count == 1 && is_direct) {
       shape_.prefetch = is_packed_ ? Prefetch::along_panels : Prefetch::across_columns;
@@ -166,7 +195,8 @@ class TileProduct {
     }
     const bool ends_row = first_n_ + width_ == tile_.n;
     const bool ends_tile = ends_row && first_k_ + depth_ == tile_.k;
-    if (!is_packed_ && (ends_tile || !tile_.b.has_adjacent_columns())) return strips_.count;
+    const bool is_tile_of_more = tile_.k <= 128 && tile_.b.row_stride > tile_.n * tile_.b.column_stride;
+    if (!is_packed_ && ((ends_tile && !is_tile_of_more) || !tile_.b.has_adjacent_columns())) return strips_.count;
 
     // After a tile, a caller most likely goes on along k if that was short, and otherwise to the next columns.
     const bool goes_down = ends_row && (!ends_tile || tile_.k <= 128);
@@ -189,10 +219,11 @@ class TileProduct {
   }
 
   /// The CPU's own prefetcher is the fastest on long streams, and gives up if we run far ahead of it.
+  /// So the distance grows with the work for each byte.
   [[nodiscard]] std::int64_t lookahead() const {
-    if (is_packed_) return 1024 / traits_.wide_panels[tile_.m - 1];
+    if (is_packed_) return std::min<std::int64_t>(binary_pieces(512 * tile_.m * tile_.m, size_of(tile_.b.dtype)), 4096);
     const bool short_rows = b_.step_stride >= -1024 && b_.step_stride <= 1024;
-    return short_rows ? std::max(call_.steps * b_.step_stride, cache_line) : 256;
+    return short_rows ? std::max(blocking_.burst_k * b_.step_stride, cache_line) : cache_line * tile_.m;
   }
 
   /// A strip whose `share` is negative prefetches nothing.

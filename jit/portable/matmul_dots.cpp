@@ -52,7 +52,7 @@ struct Columns {
   std::int64_t bytes;
   std::int64_t stride;
   std::uintptr_t ahead;  ///< Where to start prefetching, in the first of four columns.
-  std::int64_t pace;     ///< How far that moves with each step.
+  std::int64_t pace;     ///< How far that moves with each cache line.
 };
 
 template <Widen widen, int rows, bool last>
@@ -81,16 +81,18 @@ HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Colum
 #pragma GCC unroll 12
   for (int i = 0; i < rows * block_columns; ++i) sums[i / block_columns][i % block_columns] = hn::Zero(SumTag<widen>());
   std::int64_t position = 0;
-  std::uintptr_t ahead = b.ahead;
-  // The steps take turns to prefetch the columns, each about once for a cache line.
-  constexpr int prefetches = HWY_MAX(block_columns * vector_bytes / cache_line, 1);
-  for (std::int64_t turn = 0; position + vector_bytes <= b.bytes;
-       position += vector_bytes, a += word_lanes * word_bytes) {
+  for (std::uintptr_t ahead = b.ahead; position + cache_line <= b.bytes; ahead += b.pace) {
 #pragma GCC unroll 4
-    for (int i = 0; i < prefetches; ++i, turn = (turn + 1) & (block_columns - 1)) {
-      hwy::Prefetch(reinterpret_cast<const char*>(ahead + turn * b.stride));
+    for (int column = 0; column < block_columns; ++column) {
+      hwy::Prefetch(reinterpret_cast<const char*>(ahead + column * b.stride));
     }
-    ahead += b.pace;
+#pragma GCC unroll 4
+    for (int step = 0; step < cache_line / vector_bytes;
+         ++step, position += vector_bytes, a += word_lanes * word_bytes) {
+      add_step<widen, rows, false>(a, a_stride, b, position, sums);
+    }
+  }
+  for (; position + vector_bytes <= b.bytes; position += vector_bytes, a += word_lanes * word_bytes) {
     add_step<widen, rows, false>(a, a_stride, b, position, sums);
   }
   if (position < b.bytes) add_step<widen, rows, true>(a, a_stride, b, position, sums);
@@ -120,7 +122,6 @@ void dot_all(const MatrixProduct product) {
   const auto is_dense = [](const Matrix& matrix) { return matrix.data == nullptr || matrix.has_adjacent_columns(); };
   const bool adjacent =
       word_lanes >= block_columns && is_dense(product.out) && is_dense(product.addend) && is_dense(product.scales);
-  constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
   const std::int64_t passes = pieces(product.m, block_rows(widen));
   const std::int64_t short_rows = product.m / passes, tall_passes = product.m % passes;
   Columns b{};
@@ -128,8 +129,8 @@ void dot_all(const MatrixProduct product) {
   b.stride = product.b.column_stride;
   // The passes share the prefetching of later columns, so that memory is read evenly. A single one does better to leave
   // long columns to the CPU's own prefetcher.
-  b.pace = pieces(vector_bytes, passes);
-  const std::int64_t share = b.bytes / vector_bytes * b.pace;
+  b.pace = pieces(cache_line, passes);
+  const std::int64_t share = b.bytes / cache_line * b.pace;
   std::int64_t ahead = pieces(prefetch_bytes, block_columns * b.bytes) * block_columns * b.stride;
   if (passes == 1 && b.bytes >= 4096) ahead = 256;
   for (std::int64_t first = 0; first < product.n; first += block_columns) {

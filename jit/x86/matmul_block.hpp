@@ -63,6 +63,7 @@ class BlockEmitter : public Xbyak::CodeGenerator {
   const Xbyak::Reg64 far_b_ = a_.lower;      ///< The third panel. A kernel with so many has one row.
   const Xbyak::Reg64 block_ = r11;
   const Xbyak::Reg64 offsets_ = r14;
+  const Xbyak::Reg64 a_ahead_ = offsets_;  ///< In a kernel without offsets.
   const Xbyak::Reg64 cursor_ = rbx, cursor_stride_ = rbp;
   const Xbyak::Reg64 ahead_ = rbx, next_panel_ahead_ = rbp;  ///< In a kernel without a cursor.
   const RowRegisters addend_ = {rbx, rbp, rax};              ///< Between the steps of two blocks.

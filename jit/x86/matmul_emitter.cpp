@@ -62,7 +62,8 @@ class MicroEmitter : BlockEmitter {
   };
 
   [[nodiscard]] Xbyak::Address slot(Slot index) const { return qword[rsp + index * sizeof(std::int64_t)]; }
-  [[nodiscard]] bool has_cursor() const { return shape_.prefetch == Prefetch::cursor; }
+  [[nodiscard]] bool has_cursor() const { return shape_.prefetch <= Prefetch::cursor_and_a; }
+  [[nodiscard]] bool prefetches_a() const { return shape_.prefetch == Prefetch::cursor_and_a && !shape_.adds_offsets; }
   [[nodiscard]] bool overlaps() const { return shape_.store >= Store::overlapped; }
 
   void set(Slot target, const Xbyak::Address& source) {
@@ -188,6 +189,14 @@ class MicroEmitter : BlockEmitter {
     imul(cursor_, field(offsetof(MicroCall, cursor.panel_stride)));
     add(cursor_, slot(strip_cursor));
     mov(cursor_stride_, field(offsetof(MicroCall, cursor.stride)));
+    if (!prefetches_a()) return;
+    // Each of the first three blocks fetches two rows of the next strip. The others rest on their own.
+    mov(a_ahead_, block_);
+    imul(a_ahead_, a_.stride);
+    add(a_ahead_, field(offsetof(MicroCall, a.strip_stride)));
+    xor_(count_, count_);
+    cmp(block_, 3);
+    cmovae(a_ahead_, count_);
   }
 
   void prefetch_result() {
@@ -219,6 +228,8 @@ class MicroEmitter : BlockEmitter {
   void add_steps(int steps) {
     for (int step = 0; step < steps; ++step) {
       add_step(step);
+      if (prefetches_a() && step == 1) prefetcht1(ptr[a_.upper + a_ahead_]);
+      if (prefetches_a() && step == 3 && shape_.rows > 3) prefetcht1(ptr[a_.lower + a_ahead_]);
       end_step(step);
     }
     end_steps(steps);

@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "jit/lasting.hpp"
 #include "dsl/error.hpp"
 #include "jit/fork_safe_mutex.hpp"
+#include "jit/lasting.hpp"
 #include "jit/x86/code_memory.hpp"
 #include "jit/x86/cpu.hpp"
 #include "jit/x86/matmul_emitter.hpp"
@@ -35,7 +35,7 @@ std::string name_of(const MicroKernels::Traits& traits, const MicroShape& shape)
   constexpr std::array multiplies = {"f32", "bf16x2", "i16x2", "u8x4", "i8x4"};
   constexpr std::array sources = {"", "_f16", "_bf16", "_i8", "_u8", "_i8", "_u8", "_flip"};
   constexpr std::array stores = {"", "_masked", "_overlapped", "_overlapped_adding"};
-  constexpr std::array prefetches = {"", "_stream", "_in_place"};
+  constexpr std::array prefetches = {"", "_next_rows", "_stream", "_in_place"};
   return message("matmul_{}_{}x{}{}{}{}{}{}", multiplies[static_cast<int>(traits.multiply)], shape.rows,
                  shape.vectors * traits.lanes, sources[static_cast<int>(shape.widen)],
                  prefetches[static_cast<int>(shape.prefetch)], shape.adds_offsets ? "_offsets" : "",

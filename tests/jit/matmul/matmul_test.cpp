@@ -50,7 +50,10 @@ TEST_CASE("matmul is right for every count of rows and every tail of columns", "
 
 TEST_CASE("matmul is right in each regime", "[matmul]") {
   const Case regime = GENERATE(
-      Case{.m = 1, .k = 37, .n = 4200}, Case{.m = 3, .k = 1100, .n = 80, .constant = true, .addend = Addend::bias},
+      Case{.m = 1, .k = 37, .n = 4200}, Case{.m = 5, .k = 555, .n = 301, .addend = Addend::bias},
+      Case{.m = 2, .k = 4090, .n = 200, .b_order = Order::scattered, .constant = true},
+      Case{.m = 130, .k = 260, .n = 530, .cores = 2},
+      Case{.m = 3, .k = 1100, .n = 80, .constant = true, .addend = Addend::bias},
       Case{.m = 20, .k = 150, .n = 600, .epilogue = true}, Case{.m = 600, .k = 9, .n = 70, .b_order = Order::columns},
       Case{.m = 4, .k = 2200, .n = 21, .b_order = Order::padded_columns, .addend = Addend::out},
       Case{.m = 3, .k = 5000, .n = 17, .constant = true, .addend = Addend::out, .cores = 2},
