@@ -43,6 +43,14 @@ void lengthen_rows(const ExprPool& exprs, std::span<View* const> views) {
   for (View* view : views) std::swap(view->dims[longest], view->dims[rows]);
 }
 
+bool may_be_large(const ExprPool& exprs, const std::vector<View::Dim>& dims) {
+  constexpr std::int64_t large = 1 << 16;
+  std::int64_t size = 1;
+  for (const View::Dim& dim : dims)
+    size = std::min(size * std::min(exprs.upper_bound(dim.extent).value_or(large), large), large);
+  return size == large;
+}
+
 std::optional<std::int64_t> hinted_task_size(const ExprPool& exprs, const Context& context, const Node& node,
                                              const Graph& graph) {
   if (context.vec_tile.empty()) return std::nullopt;
@@ -79,7 +87,8 @@ Step make_vector_step(PlanWriter& writer, const Group& group, Computation work) 
       .name = message("{} {}", writer.graph.name, name_of(writer.plan, step)),
       .max_rows = exprs.upper_bound(dims[dims.size() - 2].extent),
       .max_columns = exprs.upper_bound(dims.back().extent),
-      .task_elements = hinted_task_size(exprs, writer.graph.contexts[step.context], *group.cause, writer.graph)};
+      .task_elements = hinted_task_size(exprs, writer.graph.contexts[step.context], *group.cause, writer.graph),
+      .is_large = may_be_large(exprs, dims)};
   if (const std::int64_t tuned = writer.next_tiles().task_elements; tuned > 0) options.task_elements = tuned;
   const VectorProgram program = work.program(exprs, group);
   step.operations_per_element = count_float_operations(program);

@@ -61,7 +61,7 @@ struct Compute {
 
 template <std::size_t index>
 HWY_FLATTEN void run_formula(const Instruction& instruction, Strip& strip) {
-  map_lanes(instruction, strip, Compute<index>{});
+  map_lanes(instruction, strip, Compute<index>{}, instruction.fetches ? strip.ahead : nullptr);
 }
 
 template <std::size_t... indices>

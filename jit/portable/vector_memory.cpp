@@ -106,15 +106,23 @@ void run_load(const Instruction& instruction, Strip& strip) {
   }
 }
 
-template <Format format>
+/// What a store does to its value first.
+enum class Before { nothing, round_to_bf16, round_short_to_bf16 };
+
+template <Format format, Before before>
 HWY_INLINE void store_row(Elements<format> elements, const std::uint32_t* words, std::ptrdiff_t per_lane, int count) {
-  const auto store_from = [&](int lane, Element<format>* to)
-                              HWY_ATTR { store_adjacent<format>(load(words + lane * per_lane), to); };
+  const auto value_at = [&](int lane) HWY_ATTR {
+    const Vector value = load(words + lane * per_lane);
+    if constexpr (before == Before::round_to_bf16) return Primitive<Op::to_bf16>{}(value, value, value);
+    return before == Before::round_short_to_bf16 ? bf16_bits(value) : value;
+  };
+  const auto store_from = [&](int lane, Element<format>* to) HWY_ATTR { store_adjacent<format>(value_at(lane), to); };
   int done = 0;
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (format == Format::upper) {
     const hn::Repartition<std::uint16_t, WordTag> tag;
-    const auto halves = [&](int lane) HWY_ATTR { return hn::BitCast(tag, load(words + lane * per_lane)); };
+    const auto halves = [&](int lane) HWY_ATTR { return hn::BitCast(tag, value_at(lane)); };
+    HWY_UNROLL(2)
     for (; done + 2 * vector_lanes <= elements.adjacent; done += 2 * vector_lanes) {
       hn::StoreU(hn::ConcatOdd(tag, halves(done + vector_lanes), halves(done)), tag, elements.first + done);
     }
@@ -133,12 +141,12 @@ HWY_INLINE void store_row(Elements<format> elements, const std::uint32_t* words,
   }
 }
 
-template <Format format>
+template <Format format, Before before = Before::nothing>
 void run_store(const Instruction& instruction, Strip& strip) {
   const Register& value = instruction.arguments[0];
   for (int row = 0; row < strip.rows; ++row) {
-    store_row(Elements<format>(strip, instruction.node.stream, row), strip.words(value, row), value.per_lane,
-              strip.count);
+    store_row<format, before>(Elements<format>(strip, instruction.node.stream, row), strip.words(value, row),
+                              value.per_lane, strip.count);
   }
 }
 
@@ -190,6 +198,10 @@ Instruction::Function function_among(const Node& node) {
 
 Instruction::Function choose_access(const Node& node, Stride stride) {
   if (node.arity() == 2) return run_store_halves;
+  if (node.combine == Op::to_bf16) {
+    return node.immediate == 1 ? run_store<Format::upper, Before::round_short_to_bf16>
+                               : run_store<Format::upper, Before::round_to_bf16>;
+  }
   if (element_bytes(node.format) == 8 && stride != Stride::zero) {
     return node.format == Format::low ? run_load_half<Format::low> : run_load_half<Format::high>;
   }
@@ -205,7 +217,9 @@ namespace tilery::detail::lanes {
 
 HWY_EXPORT(choose_access);
 
-Instruction::Function memory_function(const Node& node, Stride stride) { return HWY_DYNAMIC_DISPATCH(choose_access)(node, stride); }
+Instruction::Function memory_function(const Node& node, Stride stride) {
+  return HWY_DYNAMIC_DISPATCH(choose_access)(node, stride);
+}
 
 }  // namespace tilery::detail::lanes
 #endif

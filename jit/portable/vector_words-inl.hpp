@@ -167,7 +167,8 @@ class Walker {
 
 /// The compiler drops the loads of arguments that `function` ignores.
 template <class Function>
-HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, const Function& function) {
+HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, const Function& function,
+                          Lookahead* ahead = nullptr) {
   Walker a(strip, instruction.arguments[0]);
   Walker b(strip, instruction.arguments[1]);
   Walker c(strip, instruction.arguments[2]);
@@ -176,6 +177,7 @@ HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, co
   for (int rows = strip.rows; rows > 0; --rows, a.next_row(), b.next_row(), c.next_row(), result.next_row()) {
     for (int left = count; left > 0;
          left -= group_lanes, a.next_group(), b.next_group(), c.next_group(), result.next_group()) {
+      if (ahead != nullptr) ahead->fetch_group();
       HWY_UNROLL(4)
       for (int lane = 0; lane < group_lanes; lane += vector_lanes)
         result.set(lane, function(a[lane], b[lane], c[lane]));

@@ -28,10 +28,17 @@ class IndexReader {
         extent_(indexed.extents[dim]),
         stride_(byte_stride(indexed, dim)) {}
 
-  [[nodiscard]] std::int64_t offset_at(std::int64_t place) const {
-    const std::int64_t value = wide_ ? load<std::int64_t>(data_ + place) : load<std::int32_t>(data_ + place);
-    if (value < 0 || value >= extent_) refuse_index(value, extent_);
+  [[nodiscard]] bool is_wide() const { return wide_; }
+
+  template <class Index>
+  [[nodiscard]] std::int64_t offset_as(std::int64_t place) const {
+    const std::int64_t value = load<Index>(data_ + place);
+    if (static_cast<std::uint64_t>(value) >= static_cast<std::uint64_t>(extent_)) refuse_index(value, extent_);
     return value * stride_;
+  }
+
+  [[nodiscard]] std::int64_t offset_at(std::int64_t place) const {
+    return wide_ ? offset_as<std::int64_t>(place) : offset_as<std::int32_t>(place);
   }
 
  private:
@@ -58,6 +65,18 @@ void add_line(std::byte* sums, std::int64_t sum_stride, const std::byte* terms, 
   for (; i < count; ++i) add_to<T>(sums + i * sum_stride, terms + i * term_stride);
 }
 
+template <Move move, class T, class Index>
+void move_each(std::byte* indexed, IndexReader index, std::int64_t index_start, std::byte* dense, Loop line) {
+  const auto [indexed_stride, index_stride, dense_stride, unused] = line.strides;
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < line.extent; ++i) {
+    std::byte* const named = indexed + i * indexed_stride + index.offset_as<Index>(index_start + i * index_stride);
+    if constexpr (move == Move::read) store(dense + i * dense_stride, load<T>(named));
+    if constexpr (move == Move::write) store(named, load<T>(dense + i * dense_stride));
+    if constexpr (move == Move::add) add_to<T>(named, dense + i * dense_stride);
+  }
+}
+
 template <Move move, class T>
 void move_line(std::byte* indexed, IndexReader index, std::int64_t index_start, std::byte* dense, Loop line) {
   const std::int64_t indexed_stride = line.strides[indexed_operand];
@@ -69,13 +88,8 @@ void move_line(std::byte* indexed, IndexReader index, std::int64_t index_start, 
     if constexpr (move == Move::add) add_line<T>(row, indexed_stride, dense, dense_stride, line.extent);
     return;
   }
-  for (std::int64_t i = 0; i < line.extent; ++i) {
-    std::byte* const named =
-        indexed + i * indexed_stride + index.offset_at(index_start + i * line.strides[index_operand]);
-    if constexpr (move == Move::read) store(dense + i * dense_stride, load<T>(named));
-    if constexpr (move == Move::write) store(named, load<T>(dense + i * dense_stride));
-    if constexpr (move == Move::add) add_to<T>(named, dense + i * dense_stride);
-  }
+  const auto each = index.is_wide() ? move_each<move, T, std::int64_t> : move_each<move, T, std::int32_t>;
+  each(indexed, index, index_start, dense, line);
 }
 
 // `index` has the rank of `dense`, and gives the extents.
@@ -114,6 +128,20 @@ TensorRef checked_and_broadcast(const TensorRef& indexed, int dim, const TensorR
   return broadcast;
 }
 
+/// Calls `action(i, address)` for each element. Compilers vectorise the loops of fixed length.
+template <class Byte, class Action>
+void for_each_half(Byte* first, std::int64_t stride, std::int64_t count, const Action& action) {
+  constexpr std::int64_t group = 16;
+  std::int64_t done = 0;
+  for (; stride == 2 && done + group <= count; done += group) {
+#if !defined(__clang__)
+#pragma GCC ivdep
+#endif
+    for (std::int64_t i = 0; i < group; ++i) action(done + i, first + 2 * (done + i));
+  }
+  for (; done < count; ++done) action(done, first + done * stride);
+}
+
 struct Addition {
   std::int64_t target;    // A byte offset in `y`.
   std::int64_t position;  // In the index.
@@ -142,12 +170,14 @@ void add_halves(const TensorRef& y, int dim, const TensorRef& index, const Tenso
     for (auto next = additions.begin(); next != additions.end();) {
       const std::int64_t target = next->target;
       std::byte* const row = y.data + start[indexed_operand] + target;
-      for (std::int64_t i = 0; i < line.extent; ++i) sums[i] = widen(load<std::uint16_t>(row + i * y_stride));
+      for_each_half(row, y_stride, line.extent,
+                    [sums](std::int64_t i, const std::byte* at) { sums[i] = widen(load<std::uint16_t>(at)); });
       for (; next != additions.end() && next->target == target; ++next) {
         const std::byte* const terms = src.data + start[dense_operand] + next->position * byte_stride(src, dim);
-        for (std::int64_t i = 0; i < line.extent; ++i) sums[i] += widen(load<std::uint16_t>(terms + i * src_stride));
+        for_each_half(terms, src_stride, line.extent,
+                      [sums](std::int64_t i, const std::byte* at) { sums[i] += widen(load<std::uint16_t>(at)); });
       }
-      for (std::int64_t i = 0; i < line.extent; ++i) store(row + i * y_stride, narrow(sums[i]));
+      for_each_half(row, y_stride, line.extent, [sums](std::int64_t i, std::byte* at) { store(at, narrow(sums[i])); });
     }
   });
 }

@@ -113,7 +113,7 @@ void make_f32_keys_here(const std::byte* row, int count, std::int32_t flip, std:
     const auto sign = hn::BroadcastSignBit(bits);
     const auto is_nan = hn::Gt(magnitude, hn::Set(d, f32_infinity));
     const auto key = hn::IfThenElse(is_nan, hn::Set(d, INT32_MAX), hn::Sub(hn::Xor(magnitude, sign), sign));
-    hn::Store(hn::Xor(key, hn::Set(d, flip)), d, keys + place);
+    hn::StoreU(hn::Xor(key, hn::Set(d, flip)), d, keys + place);
   }
   for (; place < count; ++place) {
     keys[place] = float_key(load<std::uint32_t>(row + place * sizeof(float)), f32_sign_bit, f32_infinity) ^ flip;

@@ -10,6 +10,8 @@ namespace {
 
 enum TopKOperand : std::size_t { scores_operand, values_operand, indices_operand };
 
+constexpr std::int64_t least_piece = 1 << 15;
+
 // Calls `sink(place, key)` for each element of a row. Keys are ordered as the elements are.
 template <class Sink>
 void for_each_key(DType dtype, const std::byte* row, std::int64_t stride, std::int64_t count, const Sink& sink) {
@@ -34,29 +36,52 @@ class RowSorter {
       : dtype_(x.dtype),
         count_(x.extents[dim]),
         k_(values.extents[dim]),
+        piece_(std::min(count_, std::max(least_piece, 16 * k_))),
         flip_(descending ? 0 : -1),
         strides_{byte_stride(x, dim), byte_stride(values, dim), byte_stride(indices, dim)} {}
 
   void sort(Core& core, const std::byte* row, std::byte* values, std::byte* indices) const {
-    if (count_ <= SelectionBuffers::most_keys) {
-      const SelectionBuffers buffers(core.scratch(Scratch::task, SelectionBuffers::bytes_for(count_)), count_);
-      if (make_narrow_keys(row, buffers.keys)) {
-        select_greatest(buffers, static_cast<int>(count_), static_cast<int>(k_));
-        return write(row, values, indices, [order = buffers.order](std::int64_t rank) { return order[rank]; });
-      }
-    }
-    sort_by_wide_keys(core, row, values, indices);
+    if (piece_ > SelectionBuffers::most_keys || !sort_by_narrow_keys(core, row, values, indices))
+      sort_by_wide_keys(core, row, values, indices);
   }
 
  private:
+  // A long row goes piece by piece, to bound the scratch. The winners so far come first, which keeps equals in order.
+  bool sort_by_narrow_keys(Core& core, const std::byte* row, std::byte* values, std::byte* indices) const {
+    const std::size_t buffer_bytes = SelectionBuffers::bytes_for(piece_);
+    std::byte* const memory =
+        core.scratch(Scratch::task, buffer_bytes + (piece_ < count_ ? 2 * k_ * sizeof(std::int64_t) : 0));
+    const SelectionBuffers buffers(memory, piece_);
+    auto* winners = reinterpret_cast<std::int64_t*>(memory + buffer_bytes);
+    std::int64_t* next_winners = piece_ < count_ ? winners + k_ : nullptr;
+    for (std::int64_t first = 0, carried = 0;; carried = k_) {
+      const std::int64_t fresh = std::min(count_ - first, piece_ - carried);
+      if (!make_narrow_keys(row + first * strides_[scores_operand], fresh, buffers.keys + carried)) return false;
+      select_greatest(buffers, static_cast<int>(carried + fresh), static_cast<int>(k_));
+      const auto place_of = [=, order = buffers.order](std::int64_t rank) {
+        return order[rank] < carried ? winners[order[rank]] : first + order[rank] - carried;
+      };
+      first += fresh;
+      if (first == count_) {
+        write(row, values, indices, place_of);
+        return true;
+      }
+      for (std::int64_t rank = 0; rank < k_; ++rank) {
+        next_winners[rank] = place_of(rank);
+        make_narrow_keys(row + next_winners[rank] * strides_[scores_operand], 1, buffers.keys + rank);
+      }
+      std::swap(winners, next_winners);
+    }
+  }
+
   // Whether the keys fit in 32 bits, as even those of an i64 mostly do.
-  bool make_narrow_keys(const std::byte* row, std::int32_t* keys) const {
+  bool make_narrow_keys(const std::byte* row, std::int64_t count, std::int32_t* keys) const {
     if (dtype_ == f32 && strides_[scores_operand] == sizeof(float)) {
-      make_f32_keys(row, static_cast<int>(count_), flip_, keys);
+      make_f32_keys(row, static_cast<int>(count), flip_, keys);
       return true;
     }
     bool fit = true;
-    for_each_key(dtype_, row, strides_[scores_operand], count_,
+    for_each_key(dtype_, row, strides_[scores_operand], count,
                  [&fit, keys, flip = flip_](std::int64_t place, auto key) {
                    keys[place] = static_cast<std::int32_t>(key) ^ flip;
                    fit &= std::in_range<std::int32_t>(key);
@@ -89,6 +114,7 @@ class RowSorter {
   DType dtype_;
   std::int64_t count_;
   std::int64_t k_;
+  std::int64_t piece_;
   std::int32_t flip_;  // All ones to reverse the order of the keys.
   Offsets strides_;
 };

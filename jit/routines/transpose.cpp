@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "jit/prefetch_lines.hpp"
 #include "jit/routines/loop_nest.hpp"
 #include "jit/routines/routines.hpp"
 
@@ -67,6 +68,12 @@ void copy_tile(const std::byte* x, std::byte* y, Loop rows, Loop columns) {
     }
     x = &staged[0][0];
     columns.strides[matrix_operand] = sizeof staged[0];
+  }
+  if (block_rows > 0) {
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(x), columns.extent, columns.strides[x_operand],
+                   rows.extent * sizeof(T));
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(y), rows.extent, rows.strides[y_operand],
+                   columns.extent * sizeof(T));
   }
   for (std::int64_t row = 0; row < block_rows; row += lanes) {
     for (std::int64_t column = 0; column < block_columns; column += lanes) {

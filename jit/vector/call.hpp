@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "jit/small_buffer.hpp"
 #include "jit/tensor_ref.hpp"
 #include "jit/vector/pass.hpp"
-#include "jit/vector/small_buffer.hpp"
 
 namespace tilery::detail::lanes {
 

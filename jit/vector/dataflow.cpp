@@ -89,6 +89,11 @@ Variation variation_of(const Node& node, const Dataflow& flow) {
 
 }  // namespace
 
+bool Dataflow::has_rows() const {
+  return std::any_of(operands.begin(), operands.end(),
+                     [](const VectorOperand& operand) { return operand.along_rows != Stride::zero; });
+}
+
 std::string Dataflow::identity() const {
   std::string text = std::to_string(nodes.size()) + ":";
   text.append(reinterpret_cast<const char*>(nodes.data()), nodes.size() * sizeof(Node));
@@ -119,7 +124,8 @@ std::optional<Copy> as_copy(const Dataflow& flow) {
   const int from = flow.nodes[store.arguments[0]].stream;
   for (int half = 0; half < store.arity(); ++half) {
     const Node& load = flow.nodes[store.arguments[half]];
-    if (load.op != Op::load || load.stream != from || load.format != (half == 0 ? store.format : Format::high)) return std::nullopt;
+    if (load.op != Op::load || load.stream != from || load.format != (half == 0 ? store.format : Format::high))
+      return std::nullopt;
   }
   if (flow.operands[from].dtype != flow.operands[store.stream].dtype) return std::nullopt;
   return Copy{from, store.stream};

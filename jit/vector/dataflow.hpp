@@ -27,6 +27,9 @@ struct Dataflow {
   /// Whether a store happens once for each row, not for each element.
   [[nodiscard]] bool is_row_store(int node) const { return !variations[node].along_columns; }
 
+  /// Whether any operand differs from row to row.
+  [[nodiscard]] bool has_rows() const;
+
   /// Equal only for equal programs.
   [[nodiscard]] std::string identity() const;
 };

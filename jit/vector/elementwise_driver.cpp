@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 
+#include "jit/prefetch_lines.hpp"
 #include "jit/vector/drivers.hpp"
 
 namespace tilery::detail::lanes {
@@ -8,7 +9,8 @@ namespace {
 
 constexpr std::int64_t max_count = std::int64_t{1} << 30;
 
-/// A gathered operand is often adjacent the other way. In a tile this wide, its lines are still cached at the next step.
+/// A gathered operand is often adjacent the other way. In a tile this wide, its lines are still cached at the next
+/// step.
 constexpr std::int64_t gathered_width = 64;
 
 /// Lines a multiple of 1 KiB apart evict one another before they are used up. So a tile of an input that is gathered
@@ -36,6 +38,15 @@ class StagedTiles {
   std::int64_t used_ = 0;
 };
 
+/// The lines of a tile are too short for the CPU to fetch ahead along them.
+void prefetch_tile(const Placement& tile, int element_bytes, const Window& window) {
+  if (tile.column_stride == element_bytes) {
+    prefetch_lines(tile.address, window.rows, tile.row_stride, window.columns * element_bytes);
+  } else if (tile.row_stride == element_bytes) {
+    prefetch_lines(tile.address, window.columns, tile.column_stride, window.rows * element_bytes);
+  }
+}
+
 /// One pass over all planes, cut into tiles.
 class Tiling {
  public:
@@ -44,7 +55,8 @@ class Tiling {
     const std::int64_t inner = pass.lanes_along_rows ? call.rows : columns_;
     const std::int64_t outer = pass.lanes_along_rows ? columns_ : call.rows;
     // A multiple of 64 lanes keeps the alignment of the rows, and leaves a tail only at their end.
-    const std::int64_t widest = gathers && outer > 1 ? std::max(gathered_width, tile_elements / outer & -64) : std::min(max_count, (tile_elements + 63) & -64);
+    const std::int64_t widest = gathers && outer > 1 ? std::max(gathered_width, tile_elements / outer & -64)
+                                                     : std::min(max_count, (tile_elements + 63) & -64);
     const std::int64_t width = std::min(inner, widest);
     const std::int64_t height = std::min({outer, max_count, divide_up(tile_elements, width)});
     tile_rows_ = pass.lanes_along_rows ? width : height;
@@ -59,12 +71,16 @@ class Tiling {
     for (std::int64_t tile = begin; tile < end; ++tile) {
       const std::int64_t row = tile % per_plane_ / across_ * tile_rows_;
       const std::int64_t column = tile % across_ * tile_columns_;
-      const Window window{row, std::min(tile_rows_, call_.rows - row), column, std::min(tile_columns_, columns_ - column)};
+      const Window window{row, std::min(tile_rows_, call_.rows - row), column,
+                          std::min(tile_columns_, columns_ - column)};
       StagedTiles staged;
       run_pass(pass_, window, [&](Source source) {
         const Placement at = call_.in_plane(source.index, tile / per_plane_).from(row, column);
         const OperandUse& use = call_.use(source.index);
-        return gathers_ && use.is_read && !use.is_written ? staged.stage(at, use.element_bytes, window, pass_.lanes_along_rows) : at;
+        if (gathers_) prefetch_tile(at, use.element_bytes, window);
+        return gathers_ && use.is_read && !use.is_written
+                   ? staged.stage(at, use.element_bytes, window, pass_.lanes_along_rows)
+                   : at;
       });
     }
   }

@@ -32,11 +32,7 @@ Total total_of_word(bool real, std::uint32_t word) {
 
 }  // namespace
 
-Total identity_total(const Fold& fold) {
-  if (fold.result.high != none && fold.combine == Op::max_i32) return {.whole = INT64_MIN};
-  if (fold.result.high != none && fold.combine == Op::min_i32) return {.whole = INT64_MAX};
-  return total_of_word(is_real(fold), fold.identity);
-}
+Total identity_total(const Fold& fold) { return total_of_word(is_real(fold), fold.identity); }
 
 void fill_words(const Fold& fold, Total total, WordArrays words, std::int64_t count) {
   const auto low = is_real(fold) ? std::bit_cast<std::uint32_t>(static_cast<float>(total.real))

@@ -44,7 +44,8 @@ class AdaptiveKernel final : public VectorKernel {
         backend_(backend),
         name_(options.name.empty() ? "vector" : options.name),
         grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),
-               options.task_elements.has_value()} {
+               options.task_elements.has_value()},
+        is_large_(options.is_large) {
     for (const auto& store : flow_.stores) has_row_stores_ = has_row_stores_ || flow_.is_row_store(store.node);
     for (const bool along_rows : {false, true}) {
       if (flow_.reductions > 0)
@@ -99,7 +100,9 @@ class AdaptiveKernel final : public VectorKernel {
 
   [[nodiscard]] Layout layout_for(bool along_rows, std::int64_t rows, std::int64_t columns) const {
     const int kept = kept_values_[along_rows ? 1 : 0];
-    return {along_rows, kept > 0 && can_keep(kept, rows, columns, along_rows)};
+    return {.lanes_along_rows = along_rows,
+            .keeps_values = kept > 0 && can_keep(kept, rows, columns, along_rows),
+            .is_large = is_large_};
   }
 
   [[nodiscard]] Layout layout_for(const Call& call, bool may_bypass) const {
@@ -137,6 +140,7 @@ class AdaptiveKernel final : public VectorKernel {
   Backend backend_;
   std::string name_;
   Grain grain_;
+  bool is_large_;
   std::optional<Copy> copy_ = as_copy(flow_);
   bool has_row_stores_ = false;
   std::array<int, 2> kept_values_{};  ///< With lanes along the columns, and along the rows.
@@ -172,7 +176,7 @@ std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program,
                                                    const VectorKernelOptions& options) {
   SharedKernels& shared = lasting([] { return SharedKernels(); });
   Dataflow flow = finish_program(program);
-  std::string key = message("{} {} {} {} ", name_of(backend), options.max_rows.value_or(-1),
+  std::string key = message("{} {} {} {} {} ", name_of(backend), options.is_large, options.max_rows.value_or(-1),
                             options.max_columns.value_or(-1), options.task_elements.value_or(-1)) +
                     flow.identity();
   std::shared_ptr<const VectorKernel> kernel = shared.find(key);

@@ -19,6 +19,7 @@ struct VectorKernelOptions {
   std::optional<std::int64_t> max_rows{};       ///< A bound on the rows of every call, if one is known.
   std::optional<std::int64_t> max_columns{};    ///< Likewise.
   std::optional<std::int64_t> task_elements{};  ///< The user's hint for the size of one task.
+  bool is_large = false;                        ///< A call may have more elements than the second cache holds.
 };
 
 /// A compiled vector step. Safe to run from many threads at once.

@@ -9,16 +9,28 @@ namespace {
 using Long = std::int64_t;
 
 float float_pow(float a, float b) { return std::pow(a, b); }
-float float_fmod(float a, float b) { return std::fmod(a, b); }
+/// Below 2^24 a quotient of floats is whole or at least 2^-24 from that, so rounding it to a double keeps its floor.
+bool has_short_quotient(double a, double b) { return std::abs(a) < std::abs(b) * 0x1p24 && std::isfinite(b); }
+
+float float_fmod(float a, float b) {
+  if (!has_short_quotient(a, b)) return std::fmod(a, b);
+  const double whole = static_cast<std::int32_t>(double{a} / b);
+  return std::copysign(static_cast<float>(a - whole * b), a);
+}
 
 float float_remainder(float a, float b) {
-  const float rest = std::fmod(a, b);
+  const float rest = float_fmod(a, b);
   if (rest == 0) return std::copysign(0.0F, b);
   return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 // The floor of a rounded quotient can be one too high, so this takes the exact remainder off first.
 float float_floor_divide(float a, float b) {
+  if (has_short_quotient(a, b)) {
+    const double quotient = double{a} / b;
+    const auto whole = static_cast<std::int32_t>(quotient);
+    return static_cast<float>(std::copysign(whole - (whole > quotient ? 1 : 0), quotient));
+  }
   if (b == 0) return a / b;
   const double rest = std::fmod(a, b);
   const double quotient = std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
@@ -154,7 +166,8 @@ Floats to_floats(Longs value) {
 Longs to_longs(Floats value) {
   const Mask fits_word = less(abs(value), 0x1p31F);
   const Ints large = bits_of(value) & ~fits_word;
-  return select(fits_word, widen(to_ints(value)), {call_entry<Ints>(to_long, large), call_entry<Ints>(to_long + 1, large)});
+  return select(fits_word, widen(to_ints(value)),
+                {call_entry<Ints>(to_long, large), call_entry<Ints>(to_long + 1, large)});
 }
 
 const LaneFunction& function_of(const Node& call) { return functions[call.immediate]; }

@@ -40,6 +40,11 @@ std::vector<int> Loop::last_uses() const {
   return last;
 }
 
+bool Loop::can_repeat_lanes() const {
+  const auto objects = [](const Node& node) { return node.op == Op::accumulate || node.bypasses_cache; };
+  return !overwrites_inputs && std::none_of(nodes.begin(), nodes.end(), objects);
+}
+
 Loop order_loop(const LaneGraph& graph, const std::vector<int>& effects, std::vector<Stride> inner_strides,
                 const std::vector<bool>& varies_along_outer) {
   const std::vector<int> order = depth_first_order(graph.nodes(), effects);

@@ -26,11 +26,15 @@ struct Loop {
   int outer_begin = 0;
   int body_begin = 0;
   std::vector<Stride> inner_strides;  ///< One for each stream.
+  bool overwrites_inputs = false;     ///< A store may change what a load reads.
 
   [[nodiscard]] int size() const { return static_cast<int>(nodes.size()); }
 
   /// For each node, the last one that takes it as an argument, or `none`.
   [[nodiscard]] std::vector<int> last_uses() const;
+
+  /// Whether the body may run twice on a lane, if its reductions leave the lane out the second time.
+  [[nodiscard]] bool can_repeat_lanes() const;
 
   /// The end of the section that holds `node`.
   [[nodiscard]] int section_end(int node) const {

@@ -51,13 +51,18 @@ Floats pow(Floats base, Floats exponent) {
   const auto is = [&](float value) {
     return exponent.graph()->constant_at(exponent.id()) == std::bit_cast<std::uint32_t>(value);
   };
+  if (base.graph()->constant_at(base.id()) == std::bit_cast<std::uint32_t>(2.0F))
+    return apply_formula(Formula::exp2, exponent);
   if (is(1)) return base;
   if (is(2)) return base * base;
   if (is(3)) return base * base * base;
+  if (is(4)) return as_nodes::squared(base * base);
   if (is(-1)) return 1 / base;
-  if (!is(0.5F) && !is(-0.5F)) return call(FloatFunction::pow, base, exponent);
+  if (is(-2)) return as_nodes::squared(1 / base);
+  if (!is(0.5F) && !is(-0.5F) && !is(1.5F)) return call(FloatFunction::pow, base, exponent);
   // Unlike sqrt, pow takes -0 and -infinity as positive.
   const Floats root = select(equal(base, -infinity), infinity, abs(sqrt(base)));
+  if (is(1.5F)) return root * abs(base);
   return is(0.5F) ? root : 1 / root;
 }
 

@@ -27,7 +27,8 @@ enum class Op : std::uint8_t {
   cursor_word,  ///< The word that lies `immediate` bytes into the stream's `Cursor`.
   inner_position,
   outer_position,
-  prefetch,
+  accumulate,  ///< Combines each lane into its word of a stream, with `combine`. The words are padded to whole lines.
+  prefetch,    ///< What lies `immediate` elements ahead.
 
   add_f32,
   sub_f32,
@@ -135,7 +136,9 @@ void for_each_argument(AnyNode& node, const Visit& visit) {
 inline constexpr int arithmetic_ops = static_cast<int>(Op::select) - static_cast<int>(Op::add_f32) + 1;
 
 constexpr bool is_arithmetic(Op op) { return op >= Op::add_f32; }
-constexpr bool has_effect(Op op) { return op == Op::store || op == Op::reduce || op == Op::prefetch; }
+constexpr bool has_effect(Op op) {
+  return op == Op::store || op == Op::reduce || op == Op::accumulate || op == Op::prefetch;
+}
 
 }  // namespace lanes
 }  // namespace tilery::detail

@@ -7,6 +7,7 @@
 #include "dsl/error.hpp"
 #include "jit/portable/vector_executor.hpp"
 #include "jit/vector/math.hpp"
+#include "jit/vector/prefetches.hpp"
 
 #if TILERY_X86
 #include "jit/x86/vector_emitter.hpp"
@@ -24,12 +25,6 @@ struct Context {
   std::vector<bool> overwrites{};  ///< Likewise, whether it is a store over an input.
 };
 
-Longs combine_longs(Op op, Longs a, Longs b) {
-  if (op == Op::add_i32) return a + b;
-  if (op == Op::mul_i32) return a * b;
-  return op == Op::max_i32 ? maximum(a, b) : minimum(a, b);
-}
-
 /// Restates a stage in terms of streams, inner and outer.
 class LoopBuilder {
  public:
@@ -46,16 +41,22 @@ class LoopBuilder {
     }
   }
 
-  void add_prefetch(Source source) {
-    const Format format = size_of(flow_.operands[source.index].dtype) == 4 ? Format::word : Format::u16;
-    effects_.insert(effects_.begin(), graph_.add({.op = Op::prefetch, .format = format, .stream = stream(source)}));
+  void add_prefetch(const Prefetch& prefetch) {
+    const Source source{prefetch.of_next_block ? Place::upcoming_rows : Place::operand, prefetch.operand};
+    effects_.insert(
+        effects_.begin(),
+        graph_.add(
+            {.op = Op::prefetch, .format = prefetch.format, .stream = stream(source), .immediate = prefetch.distance}));
   }
 
   Loop finish() && {
     // What a store overwrites may be an input of another one, so all of their values come before any of them.
-    for (const int store : last_effects_) for_each_argument(graph_[store], [&](int value) { effects_.push_back(value); });
+    for (const int store : last_effects_)
+      for_each_argument(graph_[store], [&](int value) { effects_.push_back(value); });
     effects_.insert(effects_.end(), last_effects_.begin(), last_effects_.end());
-    return order_loop(graph_, effects_, std::move(inner_strides_), varies_along_outer_);
+    Loop loop = order_loop(graph_, effects_, std::move(inner_strides_), varies_along_outer_);
+    loop.overwrites_inputs = !last_effects_.empty();
+    return loop;
   }
 
  private:
@@ -91,8 +92,11 @@ class LoopBuilder {
   void store(Place place, int slot, Ints value) { effects_.push_back(store_node(place, slot, value)); }
 
   void reduce(Op combine, std::uint32_t identity, int slot, Ints value) {
-    effects_.push_back(graph_.add({.op = Op::reduce, .combine = combine, .stream = stream({Place::partial, slot}),
-                                   .immediate = identity, .arguments = {value.id(), none, none, none}}));
+    effects_.push_back(graph_.add({.op = Op::reduce,
+                                   .combine = combine,
+                                   .stream = stream({Place::partial, slot}),
+                                   .immediate = identity,
+                                   .arguments = {value.id(), none, none, none}}));
   }
 
   int translate(int id) {
@@ -134,12 +138,14 @@ class LoopBuilder {
     const bool is_long = result.high != none;
     if (pass_.lanes_along_rows && is_long) {
       const Longs before{load(Place::partial, result.low), load(Place::partial, result.high)};
-      const Longs after = combine_longs(node.combine, before, value);
+      const Longs after = node.combine == Op::add_i32 ? before + value : before * value;
       last_effects_.push_back(store_node(Place::partial, result.low, after.low));
       last_effects_.push_back(store_node(Place::partial, result.high, after.high));
     } else if (pass_.lanes_along_rows) {
-      store(Place::partial, result.low,
-            {graph_, graph_.add(node.combine, load(Place::partial, result.low).id(), value.low.id())});
+      effects_.push_back(graph_.add({.op = Op::accumulate,
+                                     .combine = node.combine,
+                                     .stream = stream({Place::partial, result.low}),
+                                     .arguments = node.arguments}));
     } else if (!is_long) {
       reduce(node.combine, node.immediate, result.low, value.low);
     } else if (node.combine == Op::add_i32 && fits_word(value)) {
@@ -166,30 +172,6 @@ class LoopBuilder {
   std::vector<bool> varies_along_outer_;
 };
 
-int cost_of(const Stage& stage, const Dataflow& flow) {
-  int cost = 0;
-  for (const int id : stage.computed) cost += flow.variations[id].along_columns ? cost_of(flow.nodes[id]) : 0;
-  return cost;
-}
-
-/// Memory would rest while the costliest sweep computes, so that sweep fetches what the others will touch next.
-void add_prefetches(LoopBuilder& builder, const Context& context, const Stage& costliest) {
-  const Dataflow& flow = context.flow;
-  std::vector<bool> seen(flow.operands.size());
-  for (const Stage& stage : context.schedule.stages) {
-    for (const int id : stage.computed) {
-      const Node& node = flow.nodes[id];
-      if ((node.op != Op::load && node.op != Op::store) || seen[node.stream]) continue;
-      seen[node.stream] = true;
-      const VectorOperand& operand = flow.operands[node.stream];
-      const bool is_rows = operand.along_columns == Stride::unit && operand.along_rows != Stride::zero;
-      if (&stage == &costliest || !is_rows || !is_float(operand.dtype)) continue;
-      if (node.op == Op::store && context.schedule.layout.bypasses_cache) continue;
-      builder.add_prefetch({&stage < &costliest ? Place::upcoming_rows : Place::operand, node.stream});
-    }
-  }
-}
-
 std::unique_ptr<const CompiledLoop> compile_loop(const Loop& loop, Backend backend,
                                                  [[maybe_unused]] const std::string& name) {
   if (backend == Backend::highway) return compile_for_highway(loop);
@@ -206,9 +188,7 @@ Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, cons
   Context context{flow, schedule, backend != Backend::highway, std::vector<int>(flow.nodes.size()),
                   std::vector<bool>(flow.nodes.size())};
   for (const auto& store : flow.stores) context.overwrites[store.node] = store.overwrites_input;
-  std::vector<int> costs;
-  for (const Stage& stage : schedule.stages) costs.push_back(cost_of(stage, flow));
-  const auto costliest = static_cast<std::size_t>(std::max_element(costs.begin(), costs.end()) - costs.begin());
+  const std::vector<std::vector<Prefetch>> prefetches = plan_prefetches(flow, schedule, backend);
 
   Passes passes{{}, layout.lanes_along_rows, schedule.sweeps, schedule.row_slots, schedule.element_slots};
   for (std::size_t index = 0; index < schedule.stages.size(); ++index) {
@@ -216,8 +196,7 @@ Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, cons
     Pass& pass = passes.in_order.emplace_back(Pass{stage.is_sweep, layout.lanes_along_rows || !stage.is_sweep});
     LoopBuilder builder(context, pass);
     builder.add_stage(stage);
-    if (index == costliest && backend != Backend::highway && !pass.lanes_along_rows)
-      add_prefetches(builder, context, stage);
+    for (const Prefetch& prefetch : prefetches[index]) builder.add_prefetch(prefetch);
     pass.code = compile_loop(std::move(builder).finish(), backend, message("{} pass {}", name, index + 1));
     passes.staging_slots = std::max(passes.staging_slots, pass.staging_slots);
     passes.max_folds = std::max(passes.max_folds, static_cast<int>(pass.folds.size()));

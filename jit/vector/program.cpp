@@ -45,11 +45,38 @@ Number identity_of(Reduction reduction) {
   }
 }
 
-/// The identity of an i64 follows from its op.
 std::uint32_t identity_bits(Reduction reduction, DType dtype) {
   if (is_float(dtype)) return std::bit_cast<std::uint32_t>(identity_of<float>(reduction));
   if (dtype == i8) return static_cast<std::uint32_t>(identity_of<std::int8_t>(reduction));
   return dtype == u8 ? identity_of<std::uint8_t>(reduction) : identity_of<std::int32_t>(reduction);
+}
+
+/// `high` is `none`, but for a sum or product in i64.
+Ints reduce_words(LaneGraph& graph, Reduction reduction, DType dtype, int low, int high = none) {
+  return {graph, graph.add({.op = Op::reduce,
+                            .combine = combining_op(reduction, is_float(dtype)),
+                            .immediate = identity_bits(reduction, dtype),
+                            .arguments = {low, high, none, none}})};
+}
+
+/// Loops are fast at reducing words, and at summing them in i64, so all but a product is put in those terms.
+Longs reduce_longs(LaneGraph& graph, Reduction reduction, Longs value) {
+  const auto in_word = [&](Ints words) { return reduce_words(graph, reduction, i32, words.id()); };
+  const auto in_long = [&](Longs longs) {
+    const Ints low = reduce_words(graph, reduction, i64, longs.low.id(), longs.high.id());
+    return Longs{low, primitive<Ints, Op::high_half>(low)};
+  };
+  if (reduction == Reduction::product) return in_long(value);
+  if (reduction == Reduction::sum) {
+    const Longs lower = widen(value.low);
+    const Longs total = in_long(lower);
+    return fits_word(value) ? total : Longs{total.low, total.high + in_word(value.high - lower.high)};
+  }
+  // The upper halves decide, and among their equals the lower ones, which have no sign.
+  const Ints high = in_word(value.high);
+  const Ints contender =
+      select(equal(value.high, high), value.low ^ sign_bit, Ints(identity_of<std::int32_t>(reduction)));
+  return {in_word(contender) ^ sign_bit, high};
 }
 
 }  // namespace
@@ -90,14 +117,8 @@ Lanes VectorProgram::reduce(Reduction reduction, Lanes value) {
     throw Error("internal error: a sum or product takes f32 or i64, not {}", value.dtype);
   }
   if (value.dtype == boolean) return cast(reduce(reduction, cast(value, u8)), boolean);
-  Node node{.op = Op::reduce,
-            .combine = combining_op(reduction, is_float(value.dtype)),
-            .immediate = identity_bits(reduction, value.dtype),
-            .arguments = {value.id, none, none, none}};
-  if (value.dtype != i64) return {this, graph_.add(node), value.dtype};
-  node.arguments = graph_[value.id].arguments;
-  const Ints low(graph_, graph_.add(node));
-  return lanes_of(*this, Longs{low, primitive<Ints, Op::high_half>(low)}, i64);
+  if (value.dtype == i64) return lanes_of(*this, reduce_longs(graph_, reduction, longs_of(value)), i64);
+  return lanes_of(*this, reduce_words(graph_, reduction, value.dtype, value.id), value.dtype);
 }
 
 void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {

@@ -7,7 +7,7 @@ namespace tilery::detail::lanes {
 namespace {
 
 constexpr std::int64_t word_bytes = 4;
-constexpr std::int64_t block_elements = 2048;  // An input, a kept value and an output fit in L1 together.
+constexpr std::int64_t block_elements = 4096;  // An input and a kept value fit in L1 together.
 constexpr std::int64_t max_kept_words = 1 << 17;
 constexpr std::int64_t segment_elements = 1 << 15;
 constexpr std::int64_t max_segments = 64;
@@ -119,7 +119,8 @@ class Block {
 
   void run_chunk(const Pass& pass, std::int64_t column, std::int64_t columns, std::uint32_t* frame) const {
     if (pass.lanes_along_rows) {
-      for (const Fold& fold : pass.folds) fill_words(fold, identity_total(fold), results(frame, fold), rows_);
+      for (const Fold& fold : pass.folds)
+        fill_words(fold, identity_total(fold), results(frame, fold), whole_lines(rows_));
     }
     run_window(pass, column, columns, frame);
   }

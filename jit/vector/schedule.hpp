@@ -11,6 +11,7 @@ struct Layout {
   bool lanes_along_rows = false;
   bool keeps_values = false;    ///< A costly value waits in scratch for later sweeps, and is not computed again.
   bool bypasses_cache = false;  ///< Outputs go straight to memory. Each of their rows is aligned to 64.
+  bool is_large = false;        ///< The operands may well lie beyond the second cache.
 };
 
 /// One loop over a block of rows: a sweep over its elements, or work that is done once for each row.

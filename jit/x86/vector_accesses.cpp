@@ -155,7 +155,8 @@ void StreamEmitter::load_by_lane(const Node& node, Piece piece, const Vector& re
     } else {
       const Xbyak::Xmm quad = code_.quad(lane < 4 ? result : other);
       load_element(node.format, element);
-      lane % 4 == 0 ? code_.vmovd(quad, code_.scratch.cvt32()) : code_.vpinsrd(quad, quad, code_.scratch.cvt32(), lane % 4);
+      lane % 4 == 0 ? code_.vmovd(quad, code_.scratch.cvt32())
+                    : code_.vpinsrd(quad, quad, code_.scratch.cvt32(), lane % 4);
       if (lane % 4 == 3 && lane > 3 && code_.avx512) code_.vinserti32x4(result, result, quad, lane / 4);
       if (lane == 7 && !code_.avx512) code_.vinserti128(result, result, quad, 1);
     }
@@ -163,8 +164,7 @@ void StreamEmitter::load_by_lane(const Node& node, Piece piece, const Vector& re
   });
 }
 
-void StreamEmitter::store(const Node& node, Piece piece) {
-  const Vector value = registers_.in_register(node.arguments[0]);
+void StreamEmitter::store(const Node& node, Piece piece, const Vector& value) {
   if (!moves_as_vector(node, piece)) {
     store_by_lane(node, piece, value, 0);
     if (node.arity() == 2) store_by_lane(node, piece, registers_.in_register(node.arguments[1]), 4);

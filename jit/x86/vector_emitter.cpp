@@ -23,10 +23,10 @@ class LoopEmitter {
     const Xbyak::Address outer_count = code_.qword[code_.frame_vectors()];
     code_.mov(outer_count, code_.outer);
     code_.xor_(code_.outer, code_.outer);
-    emit_nodes(0, loop_.outer_begin, 1, false);
+    emit_nodes(0, loop_.outer_begin);
     Xbyak::Label next_outer;
     code_.L(next_outer);
-    emit_nodes(loop_.outer_begin, loop_.body_begin, 1, false);
+    emit_nodes(loop_.outer_begin, loop_.body_begin);
     for_each_reduction([&](int id) { start_reduction(id); });
     emit_inner_loop();
     for_each_reduction([&](int id) { finish_reduction(id); });
@@ -48,8 +48,20 @@ class LoopEmitter {
       code_.je(done);
       if (copies == 1) break;
     }
-    emit_nodes(loop_.body_begin, loop_.size(), 1, true);
+    if (loop_.can_repeat_lanes()) emit_last_vector(done);
+    emit_nodes(loop_.body_begin, loop_.size(), 1, {.is_tail = true});
     code_.L(done);
+  }
+
+  // A tail needs masks, or goes lane by lane. It is faster to step back, unless the row is shorter than a vector.
+  void emit_last_vector(Xbyak::Label& done) {
+    Xbyak::Label too_short;
+    code_.test(code_.position, code_.position);
+    code_.jz(too_short);
+    code_.lea(code_.position, code_.ptr[code_.inner_count - code_.lanes]);
+    emit_nodes(loop_.body_begin, loop_.size(), 1, {.repeats = true});
+    code_.jmp(done);
+    code_.L(too_short);
   }
 
   void emit_whole_vectors(int copies) {
@@ -63,18 +75,18 @@ class LoopEmitter {
     code_.ja(done);
     if (copies == plan_.copies) code_.align(32);
     code_.L(next);
-    emit_nodes(loop_.body_begin, loop_.size(), copies, false);
+    emit_nodes(loop_.body_begin, loop_.size(), copies);
     code_.add(code_.position, copies * code_.lanes);
     compare_with_end();
     code_.jbe(next);
     code_.L(done);
   }
 
-  void emit_nodes(int begin, int end, int copies, bool is_tail) {
+  void emit_nodes(int begin, int end, int copies = 1, Piece kind = {}) {
     for (int id = begin; id < end; ++id) {
       for (int copy = 0; copy < copies && loop_.nodes[id].op != Op::constant; ++copy) {
         registers_.start(id, copy, copies);
-        registers_.finish(emit_node(id, {copy, is_tail}));
+        registers_.finish(emit_node(id, {copy, kind.is_tail, kind.repeats}));
       }
     }
     registers_.drop_copies();
@@ -84,9 +96,10 @@ class LoopEmitter {
     const Node& node = loop_.nodes[id];
     switch (node.op) {
       case Op::load: return streams_.load(node, piece);
-      case Op::store: streams_.store(node, piece); return std::nullopt;
+      case Op::store: streams_.store(node, piece, registers_.in_register(node.arguments[0])); return std::nullopt;
+      case Op::accumulate: accumulate(node, piece); return std::nullopt;
       case Op::prefetch: streams_.prefetch(node, piece); return std::nullopt;
-      case Op::reduce: return accumulate(id, piece);
+      case Op::reduce: return reduce(id, piece);
       case Op::call: return call(id, piece);
       default: return is_arithmetic(node.op) ? primitives_.emit(node) : index_part(node, piece);
     }
@@ -120,11 +133,18 @@ class LoopEmitter {
     }
   }
 
-  Vector accumulate(int id, Piece piece) {
+  void accumulate(const Node& node, Piece piece) {
+    const Piece whole{piece.copy};  // The words are padded, and a masked store would hold up the next load.
+    const Vector total = streams_.load(node, whole);
+    primitives_.binary(node.combine, total, total, registers_.anywhere(node.arguments[0]));
+    streams_.store(node, whole, total);
+  }
+
+  Vector reduce(int id, Piece piece) {
     const Node& node = loop_.nodes[id];
     const Vector total = registers_.overwritable(id);
     const Vector value = registers_.in_register(node.arguments[0]);
-    primitives_.binary(node.combine, total, total, piece.is_tail ? streams_.fill_tail(value, node.immediate) : value);
+    primitives_.binary(node.combine, total, total, streams_.fill_unused(value, piece, node.immediate));
     return total;
   }
 

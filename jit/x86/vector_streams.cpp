@@ -38,23 +38,30 @@ StreamEmitter::StreamEmitter(VectorAssembler& code, VectorRegisters& registers, 
       bases_(loop.inner_strides.size()),
       tail_count_(code.frame_vectors()),
       tail_mask_(code.frame_vectors()),
+      fresh_mask_(code.frame_vectors()),
       buffer_(code.frame_vectors()) {
   std::size_t next = 0;
   for (const int stream : busiest_streams(loop)) {
     code.mov(bases_[stream].emplace(address_registers[next++]),
              code.qword[cursor_field(stream, offsetof(Cursor, address))]);
   }
-  const Vector mask = code.vector(0);  // No value has it yet.
   code.mov(code.scratch, code.inner_count);
   code.and_(code.scratch, code.lanes - 1);
   code.mov(tail_count(), code.scratch.cvt32());
-  code.broadcast(mask, code.scratch);
-  if (code.avx512) {
-    code.vpcmpgtd(code.tail_lanes, mask, code.ptr[code.lane_numbers()]);
-    code.kmovw(code.ptr[tail_mask_], code.tail_lanes);
+  store_mask(fresh_mask_, code.lane_numbers(code.lanes - 1, -1));
+  store_mask(tail_mask_, code.lane_numbers());
+}
+
+/// Of the lanes whose bound is below the tail count, which is in `scratch`. On AVX-512 it stays in `tail_lanes` too.
+void StreamEmitter::store_mask(const Xbyak::RegExp& place, const Xbyak::RegExp& bounds) {
+  const Vector mask = code_.vector(0);  // No value has it yet.
+  code_.broadcast(mask, code_.scratch);
+  if (code_.avx512) {
+    code_.vpcmpgtd(code_.tail_lanes, mask, code_.ptr[bounds]);
+    code_.kmovw(code_.ptr[place], code_.tail_lanes);
   } else {
-    code.vpcmpgtd(mask, mask, code.ptr[code.lane_numbers()]);
-    code.vmovaps(code.ptr[tail_mask_], mask);
+    code_.vpcmpgtd(mask, mask, code_.ptr[bounds]);
+    code_.vmovaps(code_.ptr[place], mask);
   }
 }
 
@@ -62,13 +69,18 @@ void StreamEmitter::load_tail_lanes() {
   if (code_.avx512) code_.kmovw(code_.tail_lanes, code_.ptr[tail_mask_]);
 }
 
-Vector StreamEmitter::fill_tail(const Vector& value, std::uint32_t filler) {
+Vector StreamEmitter::fill_unused(const Vector& value, Piece piece, std::uint32_t filler) {
+  if (!piece.is_tail && !piece.repeats) return value;
+  const Xbyak::Address used_lanes = code_.ptr[piece.repeats ? fresh_mask_ : tail_mask_];
   const Vector filled = registers_.temporary();
   code_.vmovaps(filled, code_.ptr[code_.constant(filler)]);
   if (code_.avx512) {
-    code_.vmovaps(filled | code_.tail_lanes, value);
+    code_.kmovw(code_.condition, used_lanes);
+    code_.vmovaps(filled | code_.condition, value);
   } else {
-    code_.vblendvps(filled, filled, value, avx2_tail_mask());
+    const Vector mask = registers_.temporary();
+    code_.vmovaps(mask, used_lanes);
+    code_.vblendvps(filled, filled, value, mask);
   }
   return filled;
 }
@@ -107,8 +119,11 @@ void StreamEmitter::advance() {
 }
 
 void StreamEmitter::prefetch(const Node& node, Piece piece) {
-  const bool starts_line = piece.copy * code_.lanes * element_bytes(node.format) % 64 == 0;
-  if (starts_line) code_.prefetcht0(code_.ptr[adjacent(node, piece)]);
+  const std::size_t bytes = element_bytes(node.format);
+  const std::size_t first = bytes * piece.copy * code_.lanes;
+  for (std::size_t line = (first + 63) / 64 * 64; line < first + bytes * code_.lanes; line += 64) {
+    code_.prefetcht0(code_.ptr[adjacent(node, {}) + line + bytes * node.immediate]);
+  }
 }
 
 void StreamEmitter::store_first_lane(int stream, const Vector& value) {

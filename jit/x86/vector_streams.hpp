@@ -11,6 +11,7 @@ namespace tilery::detail::lanes {
 struct Piece {
   int copy = 0;          ///< It starts this many vectors past the position.
   bool is_tail = false;  ///< Only the lanes below the inner count are valid, and no memory beyond them is touched.
+  bool repeats = false;  ///< It ends at the inner count, so its first lanes are the last of the vector before.
 };
 
 /// Emits the accesses to a loop's streams.
@@ -24,15 +25,15 @@ class StreamEmitter {
   StreamEmitter(VectorAssembler& code, VectorRegisters& registers, const Loop& loop);
 
   [[nodiscard]] Vector load(const Node& node, Piece piece);
-  void store(const Node& node, Piece piece);
+  void store(const Node& node, Piece piece, const Vector& value);
   void prefetch(const Node& node, Piece piece);
   void store_first_lane(int stream, const Vector& value);
 
   /// To the next outer step.
   void advance();
 
-  /// `value`, with `filler` in the lanes that the tail lacks.
-  [[nodiscard]] Vector fill_tail(const Vector& value, std::uint32_t filler);
+  /// `value`, with `filler` in the lanes that the piece lacks or repeats.
+  [[nodiscard]] Vector fill_unused(const Vector& value, Piece piece, std::uint32_t filler);
   [[nodiscard]] Xbyak::Address tail_count() const { return code_.dword[tail_count_]; }
 
   /// Needed after a function call.
@@ -41,6 +42,7 @@ class StreamEmitter {
   [[nodiscard]] Xbyak::RegExp cursor_field(int stream, std::size_t offset) const;
 
  private:
+  void store_mask(const Xbyak::RegExp& place, const Xbyak::RegExp& bounds);
   [[nodiscard]] Vector avx2_tail_mask();
   [[nodiscard]] Xbyak::Reg64 base(int stream);
   [[nodiscard]] Xbyak::RegExp adjacent(const Node& node, Piece piece);
@@ -66,7 +68,7 @@ class StreamEmitter {
   VectorRegisters& registers_;
   const Loop& loop_;
   std::vector<std::optional<Xbyak::Reg64>> bases_;
-  Xbyak::RegExp tail_count_, tail_mask_, buffer_;
+  Xbyak::RegExp tail_count_, tail_mask_, fresh_mask_, buffer_;
 };
 
 }  // namespace tilery::detail::lanes

@@ -10,6 +10,7 @@
 #include "jit/half.hpp"
 #include "runtime/device/device_core.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sparse_memory.hpp"
 
 using namespace tilery;
 using namespace tilery::detail;
@@ -161,6 +162,36 @@ TEST_CASE("top_k orders the special values of each dtype, along any dim", "[rout
   }
 }
 
+TEST_CASE("top_k keeps equals in order across the pieces of a long row", "[routines]") {
+  const Launch launch(Device(), 1);
+  const auto [dtype, spread, k] = GENERATE(table<DType, int, int>({{f32, 20000, 50}, {bf16, 5, 3}, {i64, 9000, 2100}}));
+  CHECK(sorts_right(Block(dtype, {1, 1, 70001}).fill(0, spread), 2, k, dtype != bf16, Layout::dense, launch.core()));
+}
+
+TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]") {
+  const Launch launch(Device(), 2);
+  constexpr std::int64_t apart = (std::int64_t{1} << 31) + 16;
+  const step_test::SparseMemory memory(3 * apart * sizeof(float));
+  const TensorRef far{memory.data(), f32, 3, {1, 3, 8}, {0, apart, 1}}, whole{memory.data(), f32, 1, {3 * apart}, {1}};
+  Block x = Block(f32, {1, 3, 8}, Layout::transposed).fill(1, 100), y(f32, x.shape), places(i64, x.shape);
+  routines::transpose_copy(x.ref(), far, launch.core());
+  CHECK(memory.at<float>(2 * apart + 7) == x.get({0, 2, 7}));
+
+  routines::cumsum(far, 1, y.ref(), launch.core());
+  CHECK(y.get({0, 2, 7}) == x.get({0, 0, 7}) + x.get({0, 1, 7}) + x.get({0, 2, 7}));
+
+  Block index(i64, {1, 1, 1}), one(f32, index.shape);
+  index.set({}, 2 * apart + 7);
+  one.set({}, 1000);
+  routines::index_add(whole, 0, index.last_dim(), one.last_dim(), launch.core());
+  routines::gather(whole, 0, index.last_dim(), one.last_dim(), launch.core());
+  CHECK(one.get({}) == x.get({0, 2, 7}) + 1000);
+
+  routines::top_k(far, 1, true, y.ref(), places.ref(), launch.core());
+  CHECK(y.get({0, 0, 7}) == one.get({}));
+  CHECK(places.index({0, 0, 7}) == 2);
+}
+
 TEST_CASE("top_k shares many rows among the cores", "[routines]") {
   const Launch launch(Device(), 3);
   CHECK(sorts_right(Block(f32, {3, 101, 32}).fill(0, 1000), 2, 2, true, Layout::dense, launch.core()));
@@ -233,7 +264,7 @@ TEST_CASE("an index out of range is an error that gives it and the extent", "[ro
 
 TEST_CASE("cumsum runs along any dim", "[routines]") {
   const Launch launch(Device(), 2);
-  const Point shape = GENERATE(Point{19, 3, 35}, Point{2, 0, 3}, Point{1, 1, 1}, Point{3, 70, 70});
+  const Point shape = GENERATE(Point{19, 3, 35}, Point{2, 0, 3}, Point{1, 1, 1}, Point{3, 70, 70}, Point{3, 1, 2100});
   const Layout layout = GENERATE(from_range(layouts));
   const int dim = GENERATE(0, 1, 2);
   Block x = Block(dim == 1 ? i64 : f32, shape, layout).fill(-100, 100), y(x.dtype, shape), expected = y;

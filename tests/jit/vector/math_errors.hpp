@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include "jit/vector/math.hpp"
+#include "jit/vector/typed_lanes.hpp"
 #include "tests/jit/vector/step.hpp"
 
 namespace tilery::detail::step_test {
@@ -31,7 +33,15 @@ struct MathFunction {
   double (*exact)(double);
   double (*error)(float x, double exact, float got) = in_ulps;
   double limit = 4;
+  Lanes (*build)(VectorProgram&, Lanes x) = nullptr;  ///< Unless it is the op of that name.
 };
+
+/// `pow` has code of its own for some constant exponents.
+template <int halves>
+MathFunction constant_power(const char* name) {
+  return {name, [](double x) { return std::pow(x, halves / 2.0); }, in_ulps, 4,
+          [](VectorProgram& program, Lanes x) { return op("pow", x, program.float_constant(halves / 2.0F)); }};
+}
 
 inline double sigmoid_of(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -54,6 +64,21 @@ inline const std::vector<MathFunction> math_functions = {
     {"gelu", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, over_argument, 1},
     {"gelu_tanh", [](double x) { return x * sigmoid_of(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)); },
      over_argument, 1},
+    {"softmax_exp", [](double x) { return std::exp(-std::abs(x)); }, in_ulps, 4,
+     [](VectorProgram& program, Lanes x) {
+       const lanes::Floats argument = lanes::floats_of(op("neg", op("abs", x)));
+       return lanes::lanes_of(program, lanes::apply_formula(lanes::Formula::exp_of_nonpositive, argument), f32);
+     }},
+    {"2^x", [](double x) { return std::exp2(x); }, in_ulps, 4,
+     [](VectorProgram& program, Lanes x) { return op("pow", program.float_constant(2), x); }},
+    constant_power<-4>("x^-2"),
+    constant_power<-2>("x^-1"),
+    constant_power<-1>("x^-0.5"),
+    constant_power<1>("x^0.5"),
+    constant_power<3>("x^1.5"),
+    constant_power<4>("x^2"),
+    constant_power<6>("x^3"),
+    constant_power<8>("x^4"),
 };
 
 struct WorstError {
@@ -85,8 +110,8 @@ void measure_errors(const MathFunction& function, std::vector<float> arguments, 
     return TensorRef{reinterpret_cast<std::byte*>(values.data()), f32, 2, {1, std::ssize(values)}, {0, 1}};
   };
   on_each_instruction_set([&](Backend backend, const std::string& name) {
-    Step(backend, {row(arguments)}, {row(results)}, [&](VectorProgram&, const Values& x) {
-      return Values{op(function.name, x[0])};
+    Step(backend, {row(arguments)}, {row(results)}, [&](VectorProgram& program, const Values& x) {
+      return Values{function.build != nullptr ? function.build(program, x[0]) : op(function.name, x[0])};
     }).run();
     WorstError worst;
     for (std::size_t index = 0; index < exact.size(); ++index) {

@@ -4,9 +4,22 @@
 #include "dsl/error.hpp"
 #include "tests/jit/vector/step.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sparse_memory.hpp"
 
 namespace tilery::detail::step_test {
 namespace {
+
+#ifdef TILERY_SANITIZED
+constexpr bool sanitized = true;
+#else
+constexpr bool sanitized = false;
+#endif
+
+std::vector<Backend> compiling_backends() {
+  std::vector<Backend> backends = available_backends();
+  std::erase(backends, Backend::interpreter);
+  return backends;
+}
 
 constexpr std::array all_orders = {Order::rows, Order::padded_rows, Order::columns, Order::scattered, Order::backwards};
 
@@ -133,6 +146,108 @@ TEST_CASE("a long sum is accurate, and the same on any number of cores", "[vecto
   });
 }
 
+TEST_CASE("2^25 copies of 0.1f sum within 1e-5 in each layout, and after a long body", "[vector]") {
+  // The columns have a stride of 0, unknown to the code. Adjacent rows put the lanes along them.
+  const Operand tenths(f32, 1, 1, 16), totals(f32, 1, 16, 1);
+  tenths.fill([] { return 0.1F; });
+  constexpr int64_t count = sanitized ? 1 << 20 : 1 << 25;
+  for (const Backend backend : compiling_backends()) {
+    for (const int64_t rows : {1, 16}) {
+      CAPTURE(name_of(backend), rows);
+      VectorProgram program;
+      const Lanes x = program.load(program.add_operand({f32, rows == 1 ? Stride::any : Stride::unit, Stride::any}));
+      // Enough work that the sum gets a single accumulator.
+      const Lanes same = rows == 1 ? op("minimum", x, op("exp", x)) : x;
+      program.store(program.add_operand({f32, Stride::unit, Stride::zero}), program.reduce(Reduction::sum, same),
+                    false);
+      const auto kernel = compile_vector(program, backend, {.max_rows = rows});
+      CHECK_THAT(kernel->describe(), mentions(rows == 1 ? "along columns" : "along rows"));
+      PretendedCores cores(2);
+      kernel->run(std::array{TensorRef{tenths.memory, f32, 2, {rows, count}, {1, 0}},
+                             TensorRef{totals.memory, f32, 2, {rows, count}, {1, 0}}},
+                  cores);
+      CHECK(std::abs(totals.get(0, rows - 1, 0) / (count * double{0.1F}) - 1) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("rows and columns may lie more than 2^32 bytes apart", "[vector]") {
+  constexpr int64_t apart = (int64_t{1} << 30) + 16, lines = 19, length = 21;
+  const SparseMemory memory(lines * apart * 4);
+  const bool as_columns = GENERATE(false, true);
+  const auto view = [&](int64_t first) {
+    std::byte* const data = memory.data() + 4 * first;
+    return as_columns ? TensorRef{data, f32, 3, {1, length, lines}, {0, 2, apart}}
+                      : TensorRef{data, f32, 3, {1, lines, length}, {0, apart, 1}};
+  };
+  for (int64_t line = 0; line < lines; ++line)
+    std::fill_n(&memory.at<float>(line * apart), 2 * length, static_cast<float>(line + 1));
+  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+    CAPTURE(as_columns, instruction_set);
+    float& last = memory.at<float>((lines - 1) * apart + 100 + (length - 1) * (as_columns ? 2 : 1));
+    last = 0;
+    Step(backend, {view(0)}, {view(100)}, [](VectorProgram& program, const Values& x) {
+      return Values{op("add", x[0], program.reduce(Reduction::sum, x[0]))};
+    }).run();
+    CHECK(last == lines + (as_columns ? lines * (lines + 1) / 2 : lines * length));
+  });
+}
+
+TEST_CASE("a row may have more than 2^31 elements", "[vector]") {
+  constexpr int64_t count = (int64_t{1} << 31) + 45;
+  const SparseMemory memory(count);
+  memory.at<std::uint8_t>(5) = 1;
+  memory.at<std::uint8_t>(count - 40) = 20;
+  memory.at<std::uint8_t>(count - 1) = 200;
+  for (const Backend backend : compiling_backends()) {
+    if (sanitized && backend == Backend::highway) continue;
+    CAPTURE(name_of(backend));
+    const Operand total(i64, 1, 1, 1);
+    Step(backend, {TensorRef{memory.data(), u8, 3, {1, 1, count}, {0, 0, 1}}}, {per_row(total, count)},
+         [](VectorProgram& program, const Values& x) {
+           return Values{program.reduce(Reduction::sum, promote(x[0], i64))};
+         })
+        .run(PretendedCores(2));
+    CHECK(total.get(0, 0, 0) == 221);
+  }
+}
+
+TEST_CASE("reductions of i64 use all 64 bits, in each layout", "[vector]") {
+  const Order order = GENERATE(Order::rows, Order::columns);
+  const int columns = GENERATE(3, 45, 4200);
+  constexpr int rows = 17;
+  const Operand x(i64, 1, rows, columns, order);
+  std::uint64_t state = 1;
+  // Few upper halves, so that the lower ones must often decide. Odd, so that products do not end in 0.
+  x.fill([&] {
+    state = state * 6364136223846793005 + 1442695040888963407;
+    return (static_cast<int64_t>(state) >> 62) * 0x3fffffff00000000 +
+           static_cast<int64_t>((state >> 20 & 0xffffffff) | 1);
+  });
+  const std::array<std::pair<Reduction, int64_t (*)(int64_t, int64_t)>, 4> kinds = {{
+      {Reduction::sum, [](int64_t a, int64_t b) { return static_cast<int64_t>(__int128_t{a} + b); }},
+      {Reduction::product, [](int64_t a, int64_t b) { return static_cast<int64_t>(__int128_t{a} * b); }},
+      {Reduction::maximum, [](int64_t a, int64_t b) { return std::max(a, b); }},
+      {Reduction::minimum, [](int64_t a, int64_t b) { return std::min(a, b); }},
+  }};
+  for (const auto& kind : kinds) {
+    const Operand wanted(i64, 1, rows, 1);
+    for (int row = 0; row < rows; ++row) {
+      auto total = x.get<int64_t>(0, row, 0);
+      for (int column = 1; column < columns; ++column) total = kind.second(total, x.get<int64_t>(0, row, column));
+      wanted.set(0, row, 0, total);
+    }
+    on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+      CAPTURE(order, columns, kind.first, instruction_set);
+      const Operand result(i64, 1, rows, 1);
+      Step(backend, {x.ref}, {per_row(result, columns)}, [&](VectorProgram& program, const Values& in) {
+        return Values{program.reduce(kind.first, in[0])};
+      }).run();
+      CHECK((result.bytes() == wanted.bytes()));
+    });
+  }
+}
+
 TEST_CASE("a step may have more values, operands and reductions than there are registers", "[vector]") {
   constexpr int count = 40;
   const Operand x(f32, count, 2, 45);
@@ -208,8 +323,9 @@ TEST_CASE("a large call may mix orders, with lines that are whole pages apart", 
   on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
     CAPTURE(instruction_set);
     const Operand y(f32, 1, 700, 150);
-    Step(backend, {across.ref, along.ref}, {y.ref}, [](VectorProgram&, const Values& x) { return Values{op("sub", x[0], x[1])}; },
-         {.task_elements = 20000}).run(PretendedCores(2));
+    Step(backend, {across.ref, along.ref}, {y.ref},
+         [](VectorProgram&, const Values& x) { return Values{op("sub", x[0], x[1])}; }, {.task_elements = 20000})
+        .run(PretendedCores(2));
     CHECK(first_difference(y, [&](auto... at) { return across.get(at...) - along.get(at...); }) == "");
   });
 }
@@ -255,8 +371,7 @@ TEST_CASE("a chain of 10,000 ops compiles, and equal programs share their code",
     for (int index = 0; index < 10000; ++index) values[0] = op("sub", program.integer_constant(index, i32), values[0]);
     return values;
   };
-  for (const Backend backend : available_backends()) {
-    if (backend == Backend::interpreter) continue;
+  for (const Backend backend : compiling_backends()) {
     const Step step(backend, {x.ref}, {y.ref}, chain);
     step.run();
     CHECK(first_difference(y, [&](auto... at) { return x.get(at...) + 5000; }) == "");

@@ -188,6 +188,48 @@ TEST_CASE("each exact op is right for the awkward values of each dtype", "[vecto
   }
 }
 
+TEST_CASE("a quotient just beside a whole number is divided exactly", "[vector]") {
+  std::vector<Exact> dividends;
+  const std::vector<Exact> divisors = {0.1F, -0.1F, 0x1.fffffep0F, 3, 1e-40F};
+  for (const Exact divisor : divisors) {
+    for (const Exact whole : {1, 10, 12345, 0xfffffe, 0x1000000}) {
+      const auto near = static_cast<float>(divisor * whole);
+      dividends.insert(dividends.end(), {near, std::nextafter(near, 0.0F), std::nextafter(near, 2 * near)});
+    }
+  }
+  for (const Reference& reference : references()) {
+    const std::string_view name = reference.name;
+    if (name != "floor_divide" && name != "remainder" && name != "fmod") continue;
+    CAPTURE(name);
+    check_pairs(
+        f32, dividends, divisors, f32, [&](VectorProgram&, const Values& x) { return Values{op(name, x[0], x[1])}; },
+        reference.of_floats);
+  }
+}
+
+TEST_CASE("two ops in a row keep the order of their operands", "[vector]") {
+  const std::vector<Exact> values = {-7, -2, 0, 3, 10, not_a_number};
+  std::vector<Reference> ops = references();
+  std::erase_if(ops, [](const Reference& each) {
+    return std::string_view("add sub mul maximum minimum").find(each.name) == std::string_view::npos;
+  });
+  for (const Reference& first : ops) {
+    for (const Reference& second : ops) {
+      for (const bool swaps : {false, true}) {
+        CAPTURE(first.name, second.name, swaps);
+        const Formula formula = [&](VectorProgram& program, const Values& x) {
+          const Lanes inner = op(first.name, x[0], program.float_constant(-1));
+          const Lanes other = swaps ? program.float_constant(4) : x[1];
+          return Values{swaps ? op(second.name, other, inner) : op(second.name, inner, other)};
+        };
+        check_pairs(f32, values, values, f32, formula, [&](Exact a, Exact b) {
+          return swaps ? second.of_floats(4, first.of_floats(a, -1)) : second.of_floats(first.of_floats(a, -1), b);
+        });
+      }
+    }
+  }
+}
+
 TEST_CASE("where picks either side of each dtype", "[vector]") {
   for (const DType dtype : all_dtypes) {
     CAPTURE(name_of(dtype));
