@@ -70,9 +70,9 @@ void copy_tile(const std::byte* x, std::byte* y, Loop rows, Loop columns) {
     columns.strides[matrix_operand] = sizeof staged[0];
   }
   if (block_rows > 0) {
-    prefetch_lines(reinterpret_cast<std::uintptr_t>(x), columns.extent, columns.strides[x_operand],
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(x), columns.extent, columns.strides[matrix_operand],
                    rows.extent * sizeof(T));
-    prefetch_lines(reinterpret_cast<std::uintptr_t>(y), rows.extent, rows.strides[y_operand],
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(y), rows.extent, rows.strides[transposed_operand],
                    columns.extent * sizeof(T));
   }
   for (std::int64_t row = 0; row < block_rows; row += lanes) {
