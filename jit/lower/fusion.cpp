@@ -8,13 +8,20 @@
 #include "jit/passes/walk.hpp"
 
 namespace tilery::detail {
+namespace {
+
+bool touches(ExprPool& exprs, const Group& group, const View& view) {
+  return std::ranges::any_of(group.views(), [&](const View* used) { return may_overlap(exprs, *used, view); });
+}
+
+}  // namespace
 
 Fusion::Fusion(PlanWriter& writer, const Liveness& liveness)
     : writer_(writer),
       graph_(writer.graph),
       exprs_(writer.exprs),
       liveness_(liveness),
-      destinations_(writer.plan),
+      destinations_(writer.graph),
       sources_(graph_.values.size()) {}
 
 void Fusion::define(ValueId id, Source source) {
@@ -58,11 +65,30 @@ View Fusion::memory_of(ValueId id) {
   return copy;
 }
 
+View Fusion::box_of_store(const Node& store) const {
+  View memory = *(*this)[store.tensor("x")].view;
+  memory.box = &store;
+  return box_view(exprs_, std::move(memory), store);
+}
+
+bool Fusion::is_in_use(const View& view) {
+  const auto holds_value = [&](ValueId id) {
+    return liveness_.is_live(id) && (*this)[id].view && may_overlap(exprs_, *(*this)[id].view, view);
+  };
+  const auto is_touched = [&](const Group& group) { return touches(exprs_, group, view); };
+  return std::ranges::any_of(viewers_[view.buffer], holds_value) || std::ranges::any_of(open_, is_touched);
+}
+
 View Fusion::make_home(ValueId id) {
-  const Value& type = graph_[id];
-  const BufferId destination = destinations_.take(id);
-  return destination == BufferId::none ? writer_.allocate(type)
-                                       : dense_view(exprs_, destination, type.dtype, valid_extents(type.extents));
+  if (const Route* route = destinations_.target_of(id)) {
+    const View target = route->store != nullptr ? box_of_store(*route->store) : writer_.plan.results()[route->result];
+    if (const auto home = start_of_route(graph_, id, *route, target); home && !is_in_use(target)) return *home;
+  }
+  const View fresh = writer_.allocate(graph_[id]);
+  const Route* route = destinations_.reordering_of(id);
+  if (route == nullptr) return fresh;
+  const std::vector<Expr> order = valid_extents(graph_[route->views[0]->results[0]].extents);
+  return start_of_route(graph_, id, *route, dense_view(exprs_, fresh.buffer, fresh.dtype, order)).value_or(fresh);
 }
 
 void Fusion::copy_now(ValueId id, const Extents& extents, const View& target) {
@@ -71,7 +97,6 @@ void Fusion::copy_now(ValueId id, const Extents& extents, const View& target) {
 }
 
 void Fusion::store(ValueId id, const Extents& extents, const View& target) {
-  destinations_.note_store(target.buffer);
   const View output = squeezed(exprs_, target);
   const bool is_one_to_one = fits_unstretched(exprs_, graph_[id].extents, extents);
   const auto is_in_place = [&] {
@@ -101,7 +126,6 @@ void Fusion::prepare_read(const View& view) {
 }
 
 void Fusion::prepare_write(const View& view) {
-  destinations_.note_store(view.buffer);
   close_users(view, ValueId::none);
   rescue_values(view, ValueId::none);
 }
@@ -109,8 +133,7 @@ void Fusion::prepare_write(const View& view) {
 void Fusion::close_users(const View& view, ValueId stored) {
   const auto must_close = [&](const Group& group) {
     if (stored != ValueId::none && &group == (*this)[stored].group) return false;
-    const std::vector<const View*> views = group.views();
-    return std::any_of(views.begin(), views.end(), [&](const View* used) { return may_overlap(exprs_, *used, view); });
+    return touches(exprs_, group, view);
   };
   for (auto group = open_.begin(); (group = std::find_if(open_.begin(), open_.end(), must_close)) != open_.end();) {
     close(*group);

@@ -45,8 +45,9 @@ class Fusion {
   View view_of(ValueId id);
   /// The same, in memory and in the value's dtype.
   View memory_of(ValueId id);
-  /// New row-major memory for `id`, or its destination.
+  /// Memory for `id`: its destination if that is free, or else new memory. Each row has adjacent elements.
   View make_home(ValueId id);
+  [[nodiscard]] View box_of_store(const Node& store) const;
   /// Emits a step that gives `target` the elements of `id`, broadcast to `extents`.
   void copy_now(ValueId id, const Extents& extents, const View& target);
   /// The same, but the store may wait and become part of a group.
@@ -62,6 +63,8 @@ class Fusion {
   void limit_open_groups();
 
  private:
+  /// Whether a value that is still needed, or an open group, may lie in `view`.
+  [[nodiscard]] bool is_in_use(const View& view);
   void close_users(const View& view, ValueId stored);
   void rescue_values(const View& view, ValueId stored);
   [[nodiscard]] Group* find_misfit(const Node& node, const Extents& extents, int axis) const;

@@ -156,7 +156,7 @@ bool Fusion::is_sibling(const Group& group, const Group& other) const {
   Union both(group.rank(), Group::no_axis, false);
   if (!both.add(group) || !both.add(other)) return false;
   const auto is_settled = [&](ValueId id) {
-    return !liveness_.is_live(id) || destinations_.has(id) ||
+    return !liveness_.is_live(id) || destinations_.target_of(id) != nullptr ||
            squeezed(exprs_, graph_[id].extents).size() < other.extents.size();
   };
   const auto is_shared = [&](const Term* load) {

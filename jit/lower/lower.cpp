@@ -108,7 +108,8 @@ class Lowering {
       return lower_routine(op, target ? &*target : nullptr);
     }
     if (node.is(empty_op)) return fusion_.define(op.result(), {fusion_.make_home(op.result())});
-    if (node.is(store_op)) return fusion_.store(node.tensor("value"), box_of(node).kept_extents(), target_of(node));
+    if (node.is(store_op))
+      return fusion_.store(node.tensor("value"), box_of(node).kept_extents(), fusion_.box_of_store(node));
     if (node.is(item_op)) return writer_.emit(Item{fusion_.memory_of(node.tensor("x")), node.symbols[0], node.where});
     if (node.is(check_op)) return writer_.emit(Check{&node});
     if (node.is(loop_op)) return lower_loop(node);
@@ -116,18 +117,13 @@ class Lowering {
     throw Error(node.where, "internal error: {} has no lowering", node.op->name);
   }
 
-  View target_of(const Node& store) {
-    View memory = *fusion_[store.tensor("x")].view;
-    memory.box = &store;
-    return box_view(exprs_, std::move(memory), store);
-  }
-
   /// Where the next node stores this one's result, if nothing else uses that.
   std::optional<View> only_store_of(const Node& node, const Block& block) {
     const Node* next = &node + 1;
     if (next == block.nodes.data() + block.nodes.size() || !next->is(store_op)) return std::nullopt;
     const ValueId value = next->tensor("value");
-    return value == node.results[0] && liveness_.use_count(value) == 1 ? std::optional(target_of(*next)) : std::nullopt;
+    return value == node.results[0] && liveness_.use_count(value) == 1 ? std::optional(fusion_.box_of_store(*next))
+                                                                       : std::nullopt;
   }
 
   /// Leaves nothing open, and no value in memory that the node's blocks overwrite.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "dsl/shapes.hpp"
 #include "dsl/structure.hpp"
@@ -7,15 +6,6 @@
 
 namespace tilery::detail {
 namespace {
-
-/// For each dim of a `permute` or `transpose`, the dim of its input.
-std::vector<std::int64_t> order_of(const OpLowering& op) {
-  if (op.node.is(permute_op)) return op.node.get<std::vector<std::int64_t>>("dims");
-  std::vector<std::int64_t> order(op.type().extents.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[op.node.integer("dim0")], order[op.node.integer("dim1")]);
-  return order;
-}
 
 /// Whether the op only adds or drops dims of extent 1, so that a value which is still being computed can stay so.
 bool changes_nothing(const OpLowering& op) {
@@ -25,7 +15,7 @@ bool changes_nothing(const OpLowering& op) {
   if (x.is_memory || op.node.is(split_op) || extents != squeezed(op.exprs, op.type().extents)) return false;
   // A part that is as long as the whole is the whole. A permutation must keep the order of the longer dims.
   if (!op.node.is(permute_op) && !op.node.is(transpose_op)) return true;
-  std::vector<std::int64_t> order = order_of(op);
+  std::vector<std::int64_t> order = order_of_dims(op.graph, op.node);
   std::erase_if(order, [&](std::int64_t dim) { return op.exprs.is(x.extents[dim].valid, 1); });
   return std::is_sorted(order.begin(), order.end());
 }
@@ -58,8 +48,13 @@ void lower_reshape(const OpLowering& op, const View& view) {
   if (const std::optional<View> in_place = reshaped(op.exprs, view, extents))
     return op.fusion.define(op.result(), {in_place});
   View copy = op.fusion.make_home(op.result());
+  std::optional<View> target = reshaped(op.exprs, copy, view.extents());
+  if (!target) {
+    copy = op.writer.allocate(op.type());
+    target = dense_view(op.exprs, copy.buffer, copy.dtype, view.extents());
+  }
   const ValueId x = op.node.tensor("x");
-  op.fusion.copy_now(x, op.graph[x].extents, dense_view(op.exprs, copy.buffer, copy.dtype, view.extents()));
+  op.fusion.copy_now(x, op.graph[x].extents, *target);
   op.fusion.define(op.result(), {std::move(copy)});
 }
 
@@ -90,7 +85,7 @@ View rearranged(const OpLowering& op, View view) {
     return box_view(op.exprs, std::move(view), node);
   }
   if (node.is(expand_op)) return broadcast(op.exprs, std::move(view), x.extents, op.type().extents);
-  if (node.is(permute_op) || node.is(transpose_op)) return permuted(view, order_of(op));
+  if (node.is(permute_op) || node.is(transpose_op)) return permuted(view, order_of_dims(op.graph, op.node));
   if (node.is(unsqueeze_op))
     view.dims.insert(view.dims.begin() + node.integer("dim"), {op.exprs.constant(1), op.exprs.constant(1)});
   if (node.is(squeeze_op)) {
