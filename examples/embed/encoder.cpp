@@ -1,5 +1,6 @@
 // BERT in the DSL. The tokens of all sentences lie end to end in the rows of one matrix, so that no work goes into
-// padding. Sentence `i` has the rows from `starts[i]` to `starts[i + 1]`, which only attention and pooling need to know.
+// padding. Sentence `i` has the rows from `starts[i]` to `starts[i + 1]`, which only attention and pooling need to
+// know.
 #include "encoder.hpp"
 
 #include <string>
@@ -15,7 +16,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return tl::matmul(x, weight, {.bias = bias, .transpose_b = true});
 }
 
-Slice rows_of(const Tensor& starts, const Int& sentence) { return {starts(sentence).item(), starts(sentence + 1).item()}; }
+Slice rows_of(const Tensor& starts, const Int& sentence) {
+  return {starts(sentence).item(), starts(sentence + 1).item()};
+}
 
 /// `dynamic`, followed by weights of these names. A name that ends in "weight" is a matrix, and any other a vector.
 tl::Signature with_weights(tl::Signature dynamic, const std::vector<std::string>& names) {
@@ -25,13 +28,14 @@ tl::Signature with_weights(tl::Signature dynamic, const std::vector<std::string>
   return dynamic;
 }
 
-tl::ParameterSpec states_input() { return tl::input("x", {"tokens", tl::Static}); }
+tl::ParameterSpec states_input(const std::string& name) { return tl::input(name, {"tokens", tl::Static}); }
 tl::ParameterSpec starts_input() { return tl::input("starts", {tl::Dynamic}); }
 
 tl::Kernel look_up_kernel(const Config& config) {
   const auto look_up = [config](Tensor ids, Tensor positions, Tensor word_table, Tensor position_table,
                                 Tensor type_table, Tensor gain, Tensor shift) {
-    const Tensor x = tl::index_select(word_table, 0, ids) + type_table(0) + tl::index_select(position_table, 0, positions);
+    const Tensor x =
+        tl::index_select(word_table, 0, ids) + type_table(0) + tl::index_select(position_table, 0, positions);
     return tl::layer_norm(x, {.weight = gain, .bias = shift, .eps = config.epsilon});
   };
   return tl::jit("look_up", look_up,
@@ -39,44 +43,46 @@ tl::Kernel look_up_kernel(const Config& config) {
                               {"word_weight", "position_weight", "type_weight", "gain", "shift"}));
 }
 
-Tensor attend_within_sentences(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& starts, std::int64_t heads) {
-  const Int width = q.shape(1);
-  const Tensor attended = tl::empty(q.valid_shape(), tl::f32);
-  for (Int sentence : tl::loop(starts.shape(0) - 1, {.name = "sentences", .parallel = true})) {
-    const Slice rows = rows_of(starts, sentence);
-    const Int length = q(rows).valid_shape(0);
-    const auto by_head = [&](const Tensor& x) {
-      return tl::transpose(tl::reshape(x(rows), {1, length, heads, width / heads}), 1, 2);
-    };
-    const Tensor result = tl::attention(by_head(q), by_head(k), by_head(v));
-    attended(rows) = tl::reshape(tl::transpose(result, 1, 2), {length, width});
-  }
-  return attended;
-}
-
 tl::Kernel attend_kernel(const Config& config) {
-  const auto attend = [config](Tensor x, Tensor starts, Tensor q_weight, Tensor q_bias, Tensor k_weight, Tensor k_bias,
-                               Tensor v_weight, Tensor v_bias, Tensor out_weight, Tensor out_bias, Tensor gain,
-                               Tensor shift) {
-    const Tensor q = linear(x, q_weight, q_bias), k = linear(x, k_weight, k_bias), v = linear(x, v_weight, v_bias);
-    const Tensor attended = attend_within_sentences(q, k, v, starts, config.heads);
-    return tl::layer_norm(x + linear(attended, out_weight, out_bias),
-                          {.weight = gain, .bias = shift, .eps = config.epsilon});
+  const auto attend = [heads = config.heads](Tensor x, Tensor starts, Tensor q_weight, Tensor q_bias, Tensor k_weight,
+                                             Tensor k_bias, Tensor v_weight, Tensor v_bias) {
+    // Work on constants alone, such as these joins, is done once.
+    const Tensor projected = linear(x, tl::cat({q_weight, k_weight, v_weight}), tl::cat({q_bias, k_bias, v_bias}));
+    const Int width = x.shape(1);
+    const Tensor attended = tl::empty(x.valid_shape(), tl::f32);
+    for (Int sentence : tl::loop(starts.shape(0) - 1, {.name = "sentences", .parallel = true})) {
+      const Slice rows = rows_of(starts, sentence);
+      const Int length = x(rows).valid_shape(0);
+      const Tensor qkv =
+          tl::permute(tl::reshape(projected(rows), {1, length, 3, heads, width / heads}), {2, 0, 3, 1, 4});
+      attended(rows) = tl::reshape(tl::transpose(tl::attention(qkv(0), qkv(1), qkv(2)), 1, 2), {length, width});
+    }
+    return attended;
   };
   return tl::jit("attend", attend,
-                 with_weights({states_input(), starts_input()}, {"q_weight", "q_bias", "k_weight", "k_bias", "v_weight",
-                                                                 "v_bias", "out_weight", "out_bias", "gain", "shift"}));
+                 with_weights({states_input("x"), starts_input()},
+                              {"q_weight", "q_bias", "k_weight", "k_bias", "v_weight", "v_bias"}));
 }
 
-tl::Kernel feed_forward_kernel(const Config& config) {
-  const auto feed_forward = [config](Tensor x, Tensor up_weight, Tensor up_bias, Tensor down_weight, Tensor down_bias,
-                                     Tensor gain, Tensor shift) {
-    const Tensor y = tl::ffn(x, tl::transpose(up_weight, 0, 1), tl::transpose(down_weight, 0, 1), config.activation,
-                             {.bias1 = up_bias, .bias2 = down_bias});
-    return tl::layer_norm(x + y, {.weight = gain, .bias = shift, .eps = config.epsilon});
+/// The rest of a layer treats each token alone, so a tile of tokens goes through all of it while it is in cache.
+tl::Kernel transform_kernel(const Config& config) {
+  const auto transform = [config](Tensor x, Tensor attended, Tensor out_weight, Tensor out_bias, Tensor gain1,
+                                  Tensor shift1, Tensor up_weight, Tensor up_bias, Tensor down_weight, Tensor down_bias,
+                                  Tensor gain2, Tensor shift2) {
+    const Tensor next = tl::empty(x.valid_shape(), tl::f32);
+    for (Slice rows : tl::tiles(x.shape(0), 132, {.name = "tokens"})) {
+      const Tensor y = tl::layer_norm(x(rows) + linear(attended(rows), out_weight, out_bias),
+                                      {.weight = gain1, .bias = shift1, .eps = config.epsilon});
+      const Tensor change = tl::ffn(y, tl::transpose(up_weight, 0, 1), tl::transpose(down_weight, 0, 1),
+                                    config.activation, {.bias1 = up_bias, .bias2 = down_bias});
+      next(rows) = tl::layer_norm(y + change, {.weight = gain2, .bias = shift2, .eps = config.epsilon});
+    }
+    return next;
   };
-  return tl::jit("feed_forward", feed_forward,
-                 with_weights({states_input()}, {"up_weight", "up_bias", "down_weight", "down_bias", "gain", "shift"}));
+  return tl::jit("transform", transform,
+                 with_weights({states_input("x"), states_input("attended")},
+                              {"out_weight", "out_bias", "gain1", "shift1", "up_weight", "up_bias", "down_weight",
+                               "down_bias", "gain2", "shift2"}));
 }
 
 Tensor pool(const Tensor& x, const Tensor& starts) {
@@ -116,8 +122,8 @@ Array view_of(const Tokens& values) { return Array::view(values.data(), {std::ss
 Encoder::Encoder(const Checkpoint& checkpoint)
     : look_up_(look_up_kernel(checkpoint.config())),
       attend_(attend_kernel(checkpoint.config())),
-      feed_forward_(feed_forward_kernel(checkpoint.config())),
-      pool_(tl::jit("pool", pool, {states_input(), starts_input()})) {
+      transform_(transform_kernel(checkpoint.config())),
+      pool_(tl::jit("pool", pool, {states_input("x"), starts_input()})) {
   const Config& config = checkpoint.config();
   const std::int64_t width = config.width, hidden = config.hidden_width;
   embeddings_ = {checkpoint.weight("embeddings.word_embeddings.weight", {config.words, width}),
@@ -128,14 +134,15 @@ Encoder::Encoder(const Checkpoint& checkpoint)
 
   const std::vector<Module> attention = {{"attention.self.query", {width, width}},
                                          {"attention.self.key", {width, width}},
-                                         {"attention.self.value", {width, width}},
-                                         {"attention.output.dense", {width, width}},
-                                         {"attention.output.LayerNorm", {width}}};
-  const std::vector<Module> feed_forward = {
-      {"intermediate.dense", {hidden, width}}, {"output.dense", {width, hidden}}, {"output.LayerNorm", {width}}};
+                                         {"attention.self.value", {width, width}}};
+  const std::vector<Module> rest = {{"attention.output.dense", {width, width}},
+                                    {"attention.output.LayerNorm", {width}},
+                                    {"intermediate.dense", {hidden, width}},
+                                    {"output.dense", {width, hidden}},
+                                    {"output.LayerNorm", {width}}};
   for (std::int64_t layer = 0; layer < config.layers; ++layer) {
     const std::string prefix = "encoder.layer." + std::to_string(layer) + ".";
-    layers_.push_back({read_modules(checkpoint, prefix, attention), read_modules(checkpoint, prefix, feed_forward)});
+    layers_.push_back({read_modules(checkpoint, prefix, attention), read_modules(checkpoint, prefix, rest)});
   }
 }
 
@@ -148,14 +155,13 @@ Array Encoder::encode(const std::vector<Tokens>& sentences) const {
   }
   Array x = call(look_up_, {view_of(ids), view_of(positions)}, embeddings_);
   for (const Layer& layer : layers_) {
-    x = call(attend_, {x, view_of(starts)}, layer.attention);
-    x = call(feed_forward_, {x}, layer.feed_forward);
+    x = call(transform_, {x, call(attend_, {x, view_of(starts)}, layer.attention)}, layer.rest);
   }
   return pool_(x, view_of(starts))[0];
 }
 
 int Encoder::compile_count() const {
-  return look_up_.compile_count() + attend_.compile_count() + feed_forward_.compile_count() + pool_.compile_count();
+  return look_up_.compile_count() + attend_.compile_count() + transform_.compile_count() + pool_.compile_count();
 }
 
 }  // namespace embed

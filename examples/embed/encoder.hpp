@@ -23,10 +23,10 @@ class Encoder {
  private:
   using Weights = std::vector<tilery::Array>;
   struct Layer {
-    Weights attention, feed_forward;
+    Weights attention, rest;
   };
 
-  tilery::Kernel look_up_, attend_, feed_forward_, pool_;
+  tilery::Kernel look_up_, attend_, transform_, pool_;
   Weights embeddings_;
   std::vector<Layer> layers_;
 };

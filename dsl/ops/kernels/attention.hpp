@@ -35,38 +35,62 @@ class OnlineSoftmax {
   Tensor peak_, total_, sums_;
 };
 
+/// The same for keys that fit one tile, which needs no running sums.
+inline Tensor weighted_sum(const Tensor& scores, const Tensor& values) {
+  const Tensor weights = exp(scores - maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite));
+  const Tensor total = sum(weights, {.dim = -1, .keepdim = true});
+  const Tensor sees_nothing = total == 0, factor = reciprocal(total);
+  return where(sees_nothing, 0, matmul(weights, values) * factor);
+}
+
 inline Tensor masked(const Tensor& scores, const Tensor& mask) {
   return mask.dtype() == boolean ? where(mask, scores, -infinity) : scores + mask;
+}
+
+/// One tile of scaled queries, `[heads, rows, depth]`. With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
+inline void attend(const Tensor& q, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
+                   const std::optional<Int>& diagonal, const Tensor& out) {
+  constexpr int tile_keys = 512;
+  const Int rows = q.valid_shape(1), length = diagonal ? *diagonal + rows : key.valid_shape(0);
+  const auto scores_of = [&](const Slice& keys, bool is_causal) {
+    Tensor scores = matmul(q, key(keys), {.transpose_b = true});
+    if (mask) scores = masked(scores, (*mask)(all, all, keys));
+    if (!is_causal) return scores;
+    const Tensor everything = full({rows, scores.valid_shape(2)}, true, {.dtype = boolean});
+    return masked(scores, tril(everything, {.diagonal = *diagonal - keys.start}));
+  };
+  const auto at_once = [&] {
+    const Slice keys{0, min(length, tile_keys), tile_keys};
+    out(all) = weighted_sum(scores_of(keys, diagonal.has_value()), value(keys));
+  };
+  const auto by_tiles = [&] {
+    OnlineSoftmax softmax(q.valid_shape(0), rows, value.valid_shape(1));
+    const Int seen_by_all = diagonal.value_or(length);
+    for (Slice keys : tiles(seen_by_all, tile_keys, {.name = "keys"})) softmax.add(scores_of(keys, false), value(keys));
+    if (const Slice rest{seen_by_all, length, tile_keys}; diagonal) softmax.add(scores_of(rest, true), value(rest));
+    out(all) = softmax.result();
+  };
+  cond(length > tile_keys, by_tiles, [&] { cond(length > 0, at_once, [&] { out(all) = 0; }); });
 }
 
 /// The query heads that share a head of keys form one tile, so that the keys are read once for all of them.
 inline Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Operand& scale,
                         const Masks& masks) {
-  constexpr int tile_queries = 96, tile_keys = 512;
-  const Int batch = query.valid_shape(0), queries = query.valid_shape(2), depth = value.valid_shape(3);
+  const int tile_queries = masks.is_causal ? 96 : 144;  // Half of the products on a tile's diagonal are wasted.
+  const Int batch = query.valid_shape(0), queries = query.valid_shape(2);
   const Int sharing = query.valid_shape(1) / key.valid_shape(1);
-  const Int tile_rows = max(tile_queries / max(sharing, 1), 1);
-  const Tensor out = empty({batch, query.valid_shape(1), queries, depth}, query.dtype());
+  const Int tile_rows = even_tile(queries, max(tile_queries / max(sharing, 1), 1));
+  const Tensor out = empty({batch, query.valid_shape(1), queries, value.valid_shape(3)}, query.dtype());
 
   for (Int b : loop(batch, {.name = "batch", .parallel = true})) {
     for (Int head : loop(key.valid_shape(1), {.name = "heads", .parallel = true})) {
       for (Slice rows : tiles(queries, tile_rows, {.name = "queries", .parallel = true})) {
         const Slice heads{head * sharing, (head + 1) * sharing};
-        const Int length = masks.lengths ? (*masks.lengths)(b).item() : key.valid_shape(2);
-        const Int past = length - queries;  // The keys before the one that lines up with the first query.
-        const Tensor q = widened(query(b, heads, rows)) * scale;
-
-        OnlineSoftmax softmax(q.valid_shape(0), q.valid_shape(1), depth);
-        for (Slice keys : tiles(masks.is_causal ? past + rows.stop : length, tile_keys, {.name = "keys"})) {
-          Tensor scores = matmul(q, key(b, head, keys), {.transpose_b = true});
-          if (masks.given) scores = masked(scores, (*masks.given)(b, heads, rows, keys));
-          if (masks.is_causal) {
-            const Tensor everything = full({scores.valid_shape(1), scores.valid_shape(2)}, true, {.dtype = boolean});
-            scores = masked(scores, tril(everything, {.diagonal = past + rows.start - keys.start}));
-          }
-          softmax.add(scores, value(b, head, keys));
-        }
-        out(b, heads, rows) = softmax.result();
+        const Slice keys{0, masks.lengths ? (*masks.lengths)(b).item() : key.valid_shape(2)};
+        const OptionalTensor mask = masks.given ? OptionalTensor((*masks.given)(b, heads, rows, keys)) : std::nullopt;
+        const auto diagonal = masks.is_causal ? std::optional(keys.stop - queries + rows.start) : std::nullopt;
+        attend(widened(query(b, heads, rows)) * scale, key(b, head, keys), value(b, head, keys), mask, diagonal,
+               out(b, heads, rows));
       }
     }
   }

@@ -25,6 +25,13 @@ inline Tensor times(const Tensor& x, const OptionalTensor& factor) { return fact
 inline Tensor widened(const Tensor& x) { return x.dtype() == f32 ? x : cast(x, f32); }
 inline Tensor quantize(const Tensor& x) { return cast(x, i8, {.rounding = "nearest_even"}); }
 
+/// The size of the fewest equal tiles of at most `limit` that cover `extent`. A short last tile would leave a core
+/// idle.
+inline Int even_tile(const Int& extent, const Int& limit) {
+  const Int count = max((extent + limit - 1) / limit, 1);
+  return min(max((extent + count - 1) / count, 1), limit);
+}
+
 /// Consecutive groups of rows, whose sizes are data.
 class Groups {
  public:

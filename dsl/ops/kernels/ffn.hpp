@@ -23,8 +23,7 @@ struct Layer {
     const Tensor w = weight_scale ? plus(cast(weight, f32), weight_offset) * *weight_scale : weight;
     return matmul(x, w, {.out_dtype = x.dtype() == i8 ? i32 : f32});
   }
-  [[nodiscard]] Tensor finish(const Tensor& sums) const { return times(plus(sums, bias), sum_scale); }
-  [[nodiscard]] Tensor operator()(const Tensor& x) const { return finish(multiply(x)); }
+  [[nodiscard]] Tensor operator()(const Tensor& x) const { return times(plus(multiply(x), bias), sum_scale); }
 };
 
 enum class Activation : std::uint8_t { relu, silu, gelu, fastgelu };
@@ -63,12 +62,13 @@ struct Ffn {
 /// The hidden values exist one tile at a time, and go from the first product to the second through the cache.
 inline void dense_ffn(const Tensor& x, const Ffn& ffn, const Tensor& out) {
   constexpr int tile_rows = 144, tile_units = 512;
-  for (Slice rows : tiles(x.valid_shape(0), tile_rows, {.name = "rows", .parallel = true})) {
-    Tensor sums = full(out(rows).valid_shape(), 0, {.dtype = x.dtype() == i8 ? i32 : f32});
+  for (Slice rows :
+       tiles(x.valid_shape(0), even_tile(x.valid_shape(0), tile_rows), {.name = "rows", .parallel = true})) {
+    Tensor sums = plus(full(out(rows).valid_shape(), 0, {.dtype = x.dtype() == i8 ? i32 : f32}), ffn.down.bias);
     for (Slice units : tiles(ffn.down.weight.valid_shape(0), tile_units, {.name = "hidden"})) {
       sums += ffn.down.rows(units).multiply(ffn.hidden(x(rows), units));
     }
-    out(rows) = ffn.down.finish(sums);
+    out(rows) = times(sums, ffn.down.sum_scale);
   }
 }
 

@@ -27,13 +27,22 @@ Matrix attended(const Arrays& qkv, double scale, const std::vector<Index>& lengt
 }  // namespace
 
 TEST_CASE("causal attention lines the last query up with the last key, across tiles and with shared heads") {
-  const auto sizes = GENERATE(table<Index, Index, Index>({{1, 100, 103}, {4, 1, 1100}, {2, 5, 3}, {1, 0, 3}, {1, 2, 0}}));
+  const auto sizes = GENERATE(table<Index, Index, Index>({{1, 100, 103},
+                                                          {1, 100, 560},
+                                                          {4, 1, 1100},
+                                                          {2, 3, 512},
+                                                          {2, 3, 513},
+                                                          {1, 200, 3},
+                                                          {2, 5, 3},
+                                                          {1, 0, 3},
+                                                          {1, 2, 0}}));
   const Index heads = std::get<0>(sizes), queries = std::get<1>(sizes), keys = std::get<2>(sizes);
   CAPTURE(heads, queries, keys);
   const Arrays a = {drawn({1, heads, queries, 4}, tl::f32, -3, 3), drawn({1, 1, keys, 4}), drawn({1, 1, keys, 3})};
   const Matrix expected =
       attended(a, 0.5, {keys}, [&](Index, Index i, Index j) { return j <= i + keys - queries ? 0 : hidden_score; });
-  check_result(a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[2], {.is_causal = true}); }, expected, tl::f32);
+  check_result(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[2], {.is_causal = true}); }, expected, tl::f32);
 }
 
 TEST_CASE("attention takes a bool or a float mask that broadcasts") {
@@ -78,8 +87,9 @@ TEST_CASE("multihead_matmul projects, attends by heads and joins them") {
       const Matrix own(5, 12, [&](Index i, Index j) { return w(3 * i + part, j); });
       return plain::product(x.row_range(7 * b, 7), own) + bias.row_range(part, 1);
     };
-    expected.append_rows(plain::attention_by_heads(projected(0), projected(1), projected(2), 3, 0.3,
-                                                   [&](Index head, Index i, Index j) { return mask(7 * head + i, j); }));
+    expected.append_rows(
+        plain::attention_by_heads(projected(0), projected(1), projected(2), 3, 0.3,
+                                  [&](Index head, Index i, Index j) { return mask(7 * head + i, j); }));
   }
   const auto body = [](const Tensors& t) {
     return tl::multihead_matmul(t[0], t[1], t[2], 3, {.bias_qk = t[3], .alpha = 0.3});
@@ -97,16 +107,26 @@ TEST_CASE("rope rotates halves or neighbours") {
     const double rotated = j / apart % 2 == 0 ? -x(i, j + apart) : x(i, j - apart);
     return x(i, j) * cosines(i % 3, j) + rotated * sines(i % 3, j);
   });
-  check_result(a, [&](const Tensors& t) { return tl::rope(t[0], t[1], t[2], {.rotary_mode = mode}); }, expected, dtype);
+  check_result(
+      a, [&](const Tensors& t) { return tl::rope(t[0], t[1], t[2], {.rotary_mode = mode}); }, expected, dtype);
 }
 
 TEST_CASE("the attention ops name the argument at fault") {
   const Arrays a = {drawn({1, 3, 2, 4}), drawn({1, 2, 2, 4}), drawn({2, 3}), drawn({4, 3, 6}), drawn({3, 6})};
-  check_refusal(a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[1]); }, "the 2 heads of key do not divide the 3");
-  check_refusal(a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[1]); }, "value has extent 2 in dim 1, not 3");
-  check_refusal(a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.attn_mask = t[2]}); }, "attn_mask has extent 3");
-  check_refusal(a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.actual_seq_lengths_kv = {3}}); }, "actual_seq_lengths_kv holds 3, outside [0, 2]");
-  check_refusal(a, [](const Tensors& t) { return tl::multihead_matmul(t[0](0), t[3], t[4], 4); }, "head_number is 4");
-  check_refusal(a, [](const Tensors& t) { return tl::rope(t[2], t[2], t[2]); }, "input is 3, which is odd");
-  check_refusal(a, [](const Tensors& t) { return tl::rope(t[0], t[0], t[0], {.rotary_mode = "x"}); }, "rotary_mode is \"x\"");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[1]); }, "the 2 heads of key do not divide the 3");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[1]); }, "value has extent 2 in dim 1, not 3");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.attn_mask = t[2]}); },
+      "attn_mask has extent 3");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.actual_seq_lengths_kv = {3}}); },
+      "actual_seq_lengths_kv holds 3, outside [0, 2]");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::multihead_matmul(t[0](0), t[3], t[4], 4); }, "head_number is 4");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::rope(t[2], t[2], t[2]); }, "input is 3, which is odd");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::rope(t[0], t[0], t[0], {.rotary_mode = "x"}); }, "rotary_mode is \"x\"");
 }
