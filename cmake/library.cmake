@@ -67,12 +67,6 @@ target_link_libraries(
   PUBLIC tilery_dsl Threads::Threads
   PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog $<BUILD_INTERFACE:tilery_internal>)
 
-# The sanitizers' presets do not optimise, which halves their build time. The innermost loops still need it.
-if(TILERY_SANITIZE)
-  file(GLOB inner_loops jit/portable/*.cpp jit/routines/*.cpp)
-  set_source_files_properties(${inner_loops} PROPERTIES COMPILE_OPTIONS -O1)
-endif()
-
 if(TILERY_UNITY)
   tilery_unite_folders(tilery)
 elseif(TILERY_PCH)
