@@ -21,6 +21,8 @@ foreach(entry IN LISTS entries)
   add_dependencies(benchmarks bench_${name})
 endforeach()
 
+target_compile_definitions(bench_device PRIVATE TILERY_SHARED_DIR="${TILERY_SHARED_DIR}")
+
 add_executable(measure_limits driver/limits_main.cpp)
 target_link_libraries(measure_limits PRIVATE tilery_bench_support)
 add_dependencies(benchmarks measure_limits)

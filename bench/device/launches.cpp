@@ -16,6 +16,18 @@ void measure_tiny_kernel(Suite& suite, const std::string& name, const Kernel& ke
   suite.add_figure({"launch", name, Device().cores(), 1e6 * race.seconds("Tilery"), "us", std::nullopt, 1});
 }
 
+void measure_stream(Suite& suite, const std::string& name, const Kernel& kernel, int launches) {
+  if (!suite.wants("launch", name)) return;
+  const Array a = Array::random({8}), out = Array::zeros({8});
+  Stream stream;
+  const auto run = [&] {
+    for (int launch = 0; launch < launches; ++launch) kernel.launch(stream, a, a, out);
+    stream.synchronize();
+  };
+  suite.add_figure(
+      {"launch", name, Device().cores(), 1e6 * Race({{"Tilery", run}}, 0.2).seconds("Tilery") / launches, "us"});
+}
+
 /// A launch does not wait for a core that comes too late to get a task. With `all_meet` its tasks make it wait.
 void launch_empty_tasks(int cores, bool all_meet) {
   const detail::Launch launch(Device(0), cores);
@@ -49,6 +61,8 @@ void measure_launches(Suite& suite) {
   measure_tiny_kernel(suite, "tiny kernel", jit("add", add_into), false);
   measure_tiny_kernel(suite, "tiny kernel, dynamic extent", jit("add", add_into, dynamic), false);
   measure_tiny_kernel(suite, "tiny kernel that returns", jit("add", add), true);
+  measure_stream(suite, "tiny kernel on a stream, one of 1000", jit("add", add_into), 1000);
+  measure_stream(suite, "tiny kernel on a stream, and synchronize", jit("add", add_into), 1);
   measure_empty_launch(suite, "empty, a task for each core", false);
   measure_empty_launch(suite, "empty, every core takes part", true);
 }

@@ -83,6 +83,14 @@ void run_this_thread_on(const std::vector<int>& cpus) {
   sched_setaffinity(0, sizeof mask, mask.data());
 }
 
+void move_this_thread_from(int cpu) {
+  CpuMask allowed{};
+  if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return;
+  CpuMask others = allowed;
+  CPU_CLR_S(cpu, sizeof others, others.data());
+  if (sched_setaffinity(0, sizeof others, others.data()) == 0) sched_setaffinity(0, sizeof allowed, allowed.data());
+}
+
 std::optional<int> cpu_quota(const std::string& root) {
   std::optional<int> tightest;
   for (const Mount& mount : cpu_mounts(root)) {

@@ -1,5 +1,7 @@
 #include "runtime/device/scheduler.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -25,6 +27,9 @@ constexpr int worker_spells = 30;
 
 // Each core that joins wakes more, so the owner pays for few system calls.
 constexpr int wake_fan_out = 2;
+
+// Moving to another CPU takes about as long as waking does.
+constexpr auto time_between_moves = 2ms;
 
 constexpr std::uint64_t open_flag = std::uint64_t{1} << 31;
 constexpr std::uint64_t one_offer = std::uint64_t{1} << 32;
@@ -65,11 +70,23 @@ void Scheduler::serve(int lane) {
   DeviceCore core(lane);
   int found = -1;
   const auto has_offer = [&] { return (found = find_offer(core, 0)) >= 0; };
+  std::chrono::steady_clock::time_point last_move{};
+  // If no CPU is idle, Linux wakes a thread beside its waker and may leave it there for seconds, even where the other
+  // CPUs run only background work.
+  const auto keep_apart_from_owner = [&](const Slot& slot) {
+    const int cpu = sched_getcpu();
+    if (cpu != slot.owners_cpu.load(std::memory_order_relaxed) || lane >= std::ssize(cpus_)) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_move < time_between_moves) return;
+    last_move = now;
+    move_this_thread_from(cpu);
+  };
   while (true) {
     for (int spell = 0; spell < worker_spells && !spin_until(has_offer, worker_spell); ++spell) {
       std::this_thread::yield();
     }
     if (found >= 0) {
+      keep_apart_from_owner(slots_[found]);
       help(found, core, 0);
     } else {
       core.trim_scratch();
@@ -85,10 +102,12 @@ void Scheduler::run(Job& job, DeviceCore& owner) {
   if (job.slot < 0) return owner.take_part(job);
 
   Slot& slot = slots_[job.slot];
+  const int cpu = sched_getcpu();
+  const int helpers = job.backlog(owner.lane(), wake_fan_out + 1) - 1;
   slot.job = &job;
+  slot.owners_cpu.store(cpu, std::memory_order_relaxed);
   slot.cores.store(job.cores, std::memory_order_relaxed);
   slot.lineage.store(job.lineage, std::memory_order_relaxed);
-  const int helpers = job.backlog(owner.lane(), wake_fan_out + 1) - 1;
   owner.seen_offers_[job.slot] = offer_in(slot.state += one_offer + open_flag);
   wake_helpers(job, helpers);
   owner.take_part(job);

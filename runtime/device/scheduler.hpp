@@ -36,6 +36,7 @@ class Scheduler {
     alignas(cache_line_bytes) std::atomic<std::uint64_t> state = 0;  // Offer number, open flag, count of helpers.
     std::atomic<std::uint64_t> lineage = 0;
     std::atomic<int> cores = 0;
+    std::atomic<int> owners_cpu = -1;
     Job* job = nullptr;
     alignas(cache_line_bytes) std::atomic<bool> taken = false;  // Apart from the line that idle cores poll.
     alignas(cache_line_bytes) Sleeper owner;

@@ -80,7 +80,8 @@ Variant::Variant(const Variant& other, const TunedTiles& tiles)
       key(other.key),
       layouts(other.layouts),
       graph(other.graph),
-      executable(std::in_place, compile(graph, layouts, options, tiles)) {}
+      executable(std::in_place, compile(graph, layouts, options, tiles)),
+      prints(other.prints) {}
 
 bool Variant::serves(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted) const {
   auto next = key.begin();

@@ -13,7 +13,8 @@ TuneResult autotune(const Kernel& kernel, const std::vector<KernelArgument>& arg
   KernelState& state = KernelState::of(kernel);
   const auto settings = current_settings(state.options);
   const std::shared_ptr<const Variant> present = Call(state, args).variant;
-  if (!present->executable) throw Error("autotune: kernel {} runs on the interpreter, which has no tiles", kernel.name());
+  if (!present->executable)
+    throw Error("autotune: kernel {} runs on the interpreter, which has no tiles", kernel.name());
   if (!settings->tuning_cache.empty()) check_tuning_cache(*settings);
 
   const auto retile = [&](const TunedTiles& tiles) {
@@ -24,9 +25,9 @@ TuneResult autotune(const Kernel& kernel, const std::vector<KernelArgument>& arg
   const auto compile = [&](const TunedTiles& tiles) -> Stopwatch {
     return [&trials, candidate = retile(tiles)] { return trials.seconds_of(*candidate->executable); };
   };
-  const SearchOutcome outcome = search_tiles(trials.find_groups(*present->executable), compile, options);
-
   const Plan& plan = present->executable->plan();
+  const SearchOutcome outcome = search_tiles(trials.find_groups(*present->executable), compile, options, plan.tiles);
+
   state.keep(retile(outcome.tiles));
   if (!settings->tuning_cache.empty()) write_tuned_tiles(*settings, tuning_key_of(plan), kernel.name(), outcome.tiles);
   TuneResult result{1e3 * outcome.untuned_seconds, 1e3 * outcome.tuned_seconds, outcome.candidates};

@@ -38,9 +38,25 @@ class Search {
     for (const std::int64_t value : knob.values) {
       TunedTiles tiles = outcome_.tiles;
       for (const int step : group.steps) tiles[step].*knob.entry = value;
-      if (has_time() && tried_.insert(tiles).second) improved |= try_out(tiles);
+      if (has_time()) improved |= try_out(tiles);
     }
     return improved;
+  }
+
+  bool try_out(const TunedTiles& tiles) {
+    if (!tried_.insert(tiles).second) return false;
+    Stopwatch candidate = compile_(tiles);
+    double best_seconds = 0;
+    const double speedup = duel(best_, candidate, duel_rounds, best_seconds);
+    if (outcome_.tiles.empty()) outcome_.untuned_seconds = best_seconds;
+    if (speedup >= least_gain) {
+      outcome_.tiles = tiles;
+      best_ = std::move(candidate);
+      speedup_ *= speedup;
+    }
+    ++outcome_.candidates;
+    if (options_.progress) options_.progress({elapsed(), outcome_.candidates, speedup_});
+    return speedup >= least_gain;
   }
 
   SearchOutcome confirm() {
@@ -59,21 +75,6 @@ class Search {
   [[nodiscard]] bool has_time() const {
     const double reserve = std::min(final_rounds * round_seconds_, options_.seconds / 3);
     return elapsed() + 2 * round_seconds_ + reserve < options_.seconds;
-  }
-
-  bool try_out(const TunedTiles& tiles) {
-    Stopwatch candidate = compile_(tiles);
-    double best_seconds = 0;
-    const double speedup = duel(best_, candidate, duel_rounds, best_seconds);
-    if (outcome_.tiles.empty()) outcome_.untuned_seconds = best_seconds;
-    if (speedup >= least_gain) {
-      outcome_.tiles = tiles;
-      best_ = std::move(candidate);
-      speedup_ *= speedup;
-    }
-    ++outcome_.candidates;
-    if (options_.progress) options_.progress({elapsed(), outcome_.candidates, speedup_});
-    return speedup >= least_gain;
   }
 
   /// The challenger's median speedup. One that has won none of the first rounds gets no more.
@@ -108,8 +109,9 @@ double median_of(std::vector<double> samples) {
 }
 
 SearchOutcome search_tiles(const std::vector<StepGroup>& groups, FunctionRef<Stopwatch(const TunedTiles&)> compile,
-                           const TuneOptions& options) {
+                           const TuneOptions& options, const TunedTiles& known) {
   Search search(compile, options);
+  if (!known.empty()) search.try_out(known);
   for (bool improved = true; improved;) {
     improved = false;
     for (const StepGroup& group : groups) {

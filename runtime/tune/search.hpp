@@ -30,7 +30,9 @@ struct SearchOutcome {
 /// Changes one entry of one group's tiles at a time, first groups first, until no change helps or the budget is spent.
 /// Each candidate runs in turns with the best so far, so that a drift in the machine's speed meets both alike. The
 /// winner must then beat the untuned kernel in fresh runs, since the best of many noisy timings flatters it.
+/// `known` won an earlier search. It is the first candidate, whatever the budget.
 [[nodiscard]] SearchOutcome search_tiles(const std::vector<StepGroup>& groups,
-                                         FunctionRef<Stopwatch(const TunedTiles&)> compile, const TuneOptions& options);
+                                         FunctionRef<Stopwatch(const TunedTiles&)> compile, const TuneOptions& options,
+                                         const TunedTiles& known = {});
 
 }  // namespace tilery::detail

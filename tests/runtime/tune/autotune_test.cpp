@@ -23,7 +23,9 @@ Kernel badly_tiled() {
   });
 }
 
-detail::Settings cache_at(const std::string& path) { return {.log_level = detail::LogLevel::off, .tuning_cache = path}; }
+detail::Settings cache_at(const std::string& path) {
+  return {.log_level = detail::LogLevel::off, .tuning_cache = path};
+}
 
 }  // namespace
 
@@ -39,6 +41,7 @@ TEST_CASE("the search finds the best value of each entry, and keeps no change th
   CHECK(outcome.untuned_seconds == 3);
   CHECK(outcome.tuned_seconds == 1);
   CHECK(reports == outcome.candidates);
+  CHECK(detail::search_tiles({{{0, 3}, true}}, compile, {.seconds = 1e-9}, outcome.tiles).tiles == outcome.tiles);
 }
 
 TEST_CASE("the search drops a winner whose lead does not last, and stops when its budget is spent") {
