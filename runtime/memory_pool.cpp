@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -143,9 +145,72 @@ class PagePool {
   std::size_t peak_bytes_ = 0;
 };
 
+/// The heap blocks that one thread has released. Unlike malloc it does not write to them, so their lines stay in the
+/// cache of the core that filled them, and the results of a launch get the same blocks each time.
+class SpareBlocks {
+ public:
+  static SpareBlocks& of_this_thread() {
+    constinit thread_local SpareBlocks blocks;
+    return blocks;
+  }
+
+  /// The lowest block of just this size, or null.
+  void* take(std::size_t bytes) {
+    Entry* const end = entries_.data() + count_;
+    Entry* const after = std::upper_bound(entries_.data(), end, Entry{bytes, nullptr}, std::greater());
+    if (after == entries_.data() || after[-1].bytes != bytes) return nullptr;
+    void* const base = after[-1].base;
+    std::copy(after, end, after - 1);
+    --count_;
+    bytes_ -= bytes;
+    return base;
+  }
+
+  void release(std::size_t bytes, void* base) {
+    if (exact_blocks || bytes < least_bytes || is_closed_) return std::free(base);
+    thread_local const struct CloseAtThreadExit {
+      ~CloseAtThreadExit() {
+        of_this_thread().clear();
+        of_this_thread().is_closed_ = true;
+      }
+    } closer;
+    if (count_ == entries_.size() || bytes_ + bytes > most_bytes) clear();
+    Entry* const end = entries_.data() + count_;
+    Entry* const place = std::upper_bound(entries_.data(), end, Entry{bytes, base}, std::greater());
+    std::copy_backward(place, end, end + 1);
+    *place = {bytes, base};
+    ++count_;
+    bytes_ += bytes;
+  }
+
+  static constexpr std::size_t least_bytes = 1024;  // malloc has a cache for each thread below this.
+
+ private:
+  static constexpr std::size_t most_bytes = 2 * mebibyte;
+
+  struct Entry {
+    std::size_t bytes = 0;
+    void* base = nullptr;
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  void clear() {
+    while (count_ > 0) std::free(entries_[--count_].base);
+    bytes_ = 0;
+  }
+
+  std::array<Entry, 256> entries_{};  ///< In falling order.
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
+  bool is_closed_ = false;
+};
+
 /// Padding a plain malloc is several times faster than asking for alignment, which bypasses the thread's cache.
 void* allocate_on_heap(std::size_t bytes) {
-  if (!exact_blocks) return std::malloc(bytes + block_alignment);
+  if (!exact_blocks) {
+    void* const spare = bytes >= SpareBlocks::least_bytes ? SpareBlocks::of_this_thread().take(bytes) : nullptr;
+    return spare != nullptr ? spare : std::malloc(bytes + block_alignment);
+  }
   void* base = nullptr;
   return posix_memalign(&base, block_alignment, bytes) == 0 ? base : nullptr;
 }
@@ -170,7 +235,7 @@ PooledBlock::PooledBlock(std::size_t bytes, BlockFill fill) : size_(bytes) {
 
 PooledBlock::~PooledBlock() {
   if (mapped_bytes_ != 0) PagePool::instance().release({data_, mapped_bytes_});
-  std::free(heap_base_);
+  if (heap_base_ != nullptr) SpareBlocks::of_this_thread().release(size_, heap_base_);
 }
 
 std::size_t idle_pool_bytes() { return PagePool::instance().idle_bytes(); }

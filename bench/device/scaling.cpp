@@ -34,10 +34,14 @@ std::vector<Load> loads() {
   const std::vector<Dim> matrix = {Static, Static};
   const std::vector<std::int64_t> heads = {1, 8, 512, 64};
   return {{"64 matmuls of 32x64x64 in a scope", jit("products", small_products), {{64, 32, 64}, {64, 64, 64}}, 1.6},
-          {"matmul 1024x1024x1024", jit("product", product, {input("x", matrix), constant("w", matrix)}),
-           {{1024, 1024}, {1024, 1024}}, 1.8},
-          {"ffn 512x512x2048", jit("ffn", layer, {input("x", matrix), constant("up", matrix), constant("down", matrix)}),
-           {{512, 512}, {512, 2048}, {2048, 512}}, 1.8},
+          {"matmul 1024x1024x1024",
+           jit("product", product, {input("x", matrix), constant("w", matrix)}),
+           {{1024, 1024}, {1024, 1024}},
+           1.8},
+          {"ffn 512x512x2048",
+           jit("ffn", layer, {input("x", matrix), constant("up", matrix), constant("down", matrix)}),
+           {{512, 512}, {512, 2048}, {2048, 512}},
+           1.8},
           {"attention 8x512x64", jit("attention", attend), {heads, heads, heads}, 1.8}};
 }
 
@@ -49,16 +53,20 @@ std::vector<Array> arguments_of(const Load& load) {
 
 void measure_two_cores(Suite& suite, const Load& load) {
   const std::vector<Array> args = arguments_of(load);
-  const auto run_on = [&](int cores) {
+  const auto run_on = [&](int cores, int launches = 1) {
     const ScopedOption option("cores", cores);
+    for (int launch = 1; launch < launches; ++launch) load.kernel(args);
     return load.kernel(args).back();
   };
   const Array one = run_on(1), two = run_on(2);
   if (std::memcmp(one.raw_data(), two.raw_data(), one.size() * sizeof(float)) != 0) {
     throw Error("{} gives other results on two cores than on one", load.name);
   }
+  // Short launches run in batches, so that changing the option does not count.
+  const int batch = 1 + static_cast<int>(2e-3 / seconds_of([&] { run_on(1); }));
+  const auto work = static_cast<double>(batch);
   suite.measure({"two_cores", load.name, 2, "call", {{"one core", load.two_core_goal}}},
-                {{"two cores", [&] { run_on(2); }}, {"one core", [&] { run_on(1); }}});
+                {{"two cores", [&] { run_on(2, batch); }, work}, {"one core", [&] { run_on(1, batch); }, work}});
 }
 
 /// Another process, which does `work` over and over while this lives.

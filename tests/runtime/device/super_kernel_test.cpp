@@ -22,7 +22,7 @@ std::vector<Tensor> tangled_network(unsigned seed, bool has_scopes, const Tensor
     if (kind == 0) state(all) = a - b;
     if (kind == 1) values.push_back(a + state);
     if (kind == 2) values.push_back(softmax(a, {.dim = 0}));
-    if (kind == 3) values.push_back(cumsum(a, 1) * 0.1);
+    if (kind == 3) values.push_back(cumsum(a, {.dim = 1}) * 0.1);
     if (kind >= 4) values.push_back(tanh(matmul(a, b)));
   }
   state(0) += 1;
@@ -55,7 +55,7 @@ TEST_CASE("explain lists what a super kernel holds, and why it was split", "[sup
     std::optional<SuperKernel> scope(std::in_place, "sp1");
     x = matmul(x, x);
     if (!middle_inside) scope.reset();
-    x = cumsum(x, 0);
+    x = cumsum(x, {.dim = 0});
     if (!middle_inside) scope.emplace("sp1");
     return matmul(x, x);
   });
@@ -83,6 +83,24 @@ TEST_CASE("explain names the ops that are fused across the edge of a scope", "[s
   CHECK_THAT(kernel.explain(x), mentions("edge of a scope: exp from sp2") && mentions("tanh, add from outside"));
   const ScopedOption off("super_kernels", false);
   CHECK_THAT(kernel.explain(x), !mentions("edge of a scope"));
+}
+
+TEST_CASE("the many results of a super kernel are arrays of their own, launch after launch", "[super_kernel]") {
+  const Kernel kernel = jit("many_results", [](Tensor x) {
+    const SuperKernel scope("sp1");
+    std::vector<Tensor> results;
+    for (int row = 0; row < 300; ++row) results.push_back(x(row, Slice{0, 300 + row % 3 * 1000}) + 1);
+    return results;
+  });
+  const Array x = Array::zeros({300, 2300});
+  for (int row = 0; row < 300; ++row) std::fill_n(x.data<float>() + row * 2300, 2300, row);
+  std::vector<Array> kept;
+  for (int launch = 0; launch < 4; ++launch) {
+    const std::vector<Array> results = kernel(x);
+    for (int row = 0; row < 300; ++row) REQUIRE(test::all_are(results[row], static_cast<float>(row + 1)));
+    kept.push_back(results[launch * 50]);
+  }
+  for (int launch = 0; launch < 4; ++launch) CHECK(test::all_are(kept[launch], static_cast<float>(launch * 50 + 1)));
 }
 
 TEST_CASE("an error in a super kernel comes out of the call, and the next call works", "[super_kernel]") {
