@@ -1,9 +1,12 @@
 #include "jit/matmul/blocking.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "jit/caches.hpp"
 #include "jit/matmul/micro_kernel.hpp"
+#include "jit/matmul/transposed.hpp"
 #include "jit/portable/matmul_dots.hpp"
 
 namespace tilery::detail {
@@ -16,10 +19,15 @@ std::int64_t even_piece(std::int64_t extent, std::int64_t limit, std::int64_t un
 }
 
 Method choose_method(const MatrixProduct& product, bool packed) {
+  const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
+  const bool a_is_transposed = product.a.has_adjacent_rows() && !product.a.has_adjacent_columns();
+  if (a_is_transposed && is_float(product.a.dtype) && !dequantises && product.n <= 4 * strip_rows &&
+      product.m >= 4 * product.n && product.k >= 4 * product.n) {
+    return Method::transposed_panels;
+  }
   // A dot product ends with a sum across lanes, and with a slow copy if its last vector is partial.
   const bool long_enough = product.k >= 128 || (product.k >= 32 && product.k % 16 == 0);
   if (!long_enough) return Method::panels;
-  const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
   const std::int64_t few_columns = product.k >= 256 ? 6 : 4;
   if (product.n <= few_columns && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {
     return Method::transposed_dots;
@@ -43,10 +51,12 @@ struct Limits {
 
 Limits cache_limits(const MatrixProduct& product, bool packed, PanelFormat format) {
   const CacheSizes& caches = cache_sizes();
+  const bool has_close_rows = rows_stay_in_cache(std::abs(product.b.row_stride));
   if (product.m <= strip_rows) {
     // One strip reads `b` just once. In place, its rows are separate streams, of which the CPU follows only a few.
     if (packed) return {strip_rows, 4096, 512, 8 << 20};
-    const std::int64_t burst = product.n > 256 ? 8 : 32;
+    const bool has_long_bursts = product.n <= 256 || (product.m > 2 && has_close_rows);
+    const std::int64_t burst = has_long_bursts ? 32 : (product.m > 4 ? 16 : 8);
     if (product.b.has_adjacent_columns()) {
       return format.group == 1 ? Limits{strip_rows, 256, 16384, 16 << 20, burst}
                                : Limits{strip_rows, burst, 16384, 512 << 10};
@@ -54,25 +64,19 @@ Limits cache_limits(const MatrixProduct& product, bool packed, PanelFormat forma
   }
   // The first strip waits for `b` in place, which it does least if the strips before have just prefetched it. Small
   // groups make them take turns often, but read `a` more often, so that must stay in the L2 cache.
+  const bool has_few_strips = product.m <= few_strips * strip_rows;
   const bool takes_turns = !packed && product.b.has_adjacent_columns() && product.m <= 128;
-  if (takes_turns)
-    return {.rows = 128, .steps = product.m <= 32 ? 256 : 512, .columns = 512, .group_bytes = caches.l1 / 2};
-  const bool widens_often = product.m <= 4 * strip_rows && product.b.dtype != f32;
+  if (takes_turns) {
+    const bool stays_in_place = has_few_strips && format.group == 1 && has_close_rows;
+    const std::int64_t steps = stays_in_place ? 128 : (product.m <= 32 ? 256 : 512);
+    return {.rows = 128, .steps = steps, .columns = 512, .group_bytes = caches.l1 / 2};
+  }
+  const bool widens_often = has_few_strips && product.b.dtype != f32;
   return {.rows = 288, .steps = widens_often ? 256 : 512, .columns = 512, .group_bytes = caches.l2 / 4};
 }
 
-}  // namespace
-
-Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed, const MatmulType& type,
-                         PanelFormat format) {
-  Blocking blocking{.method = choose_method(product, packed), .chunk_k = choose_chunk(product, matrices)};
-  if (blocking.method != Method::panels) {
-    constexpr std::int64_t dots_per_tile = 1024;
-    blocking.tile_m = std::min(product.m, dots_per_tile);
-    blocking.tile_n = std::min(product.n, dots_per_tile);
-    return blocking;
-  }
-
+void fit_to_caches(Blocking& blocking, const MatrixProduct& product, bool packed, const MatmulType& type,
+                   PanelFormat format) {
   Limits limits = cache_limits(product, packed, format);
   // The user's blocks are bounded, so that scratch stays within a few MiB.
   if (type.block_m > 0) limits.rows = std::min<std::int64_t>(type.block_m, 512);
@@ -91,6 +95,23 @@ Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bo
   blocking.group_n = panels * format.columns;
   blocking.burst_k = limits.burst;
   blocking.buffered_n = product.m <= strip_rows && (packed || limits.burst > 0) ? format.columns : blocking.group_n;
+}
+
+}  // namespace
+
+Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed, const MatmulType& type,
+                         PanelFormat format) {
+  Blocking blocking{.method = choose_method(product, packed), .chunk_k = choose_chunk(product, matrices)};
+  if (blocking.method == Method::panels) {
+    fit_to_caches(blocking, product, packed, type, format);
+  } else if (blocking.method == Method::transposed_panels) {
+    fit_to_caches(blocking, transposed(product), /*packed=*/false, {}, format);
+    std::swap(blocking.tile_m, blocking.tile_n);
+  } else {
+    constexpr std::int64_t dots_per_tile = 1024;
+    blocking.tile_m = std::min(product.m, dots_per_tile);
+    blocking.tile_n = std::min(product.n, dots_per_tile);
+  }
   return blocking;
 }
 
@@ -110,7 +131,8 @@ void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::
   // Rows that dots hold in registers stay together, since their count sets the order of the additions.
   const std::int64_t most_down = blocking.method == Method::dots ? down : pieces(product.m, 2 * strip_rows);
   const std::int64_t most_across =
-      blocking.method == Method::transposed_dots ? across : pieces(product.n, format.columns);
+      blocking.method >= Method::transposed_dots ? across : pieces(product.n, format.columns);
+  const std::int64_t row_unit = blocking.method == Method::transposed_panels ? format.columns : strip_rows;
   const auto balanced = [&](std::int64_t tasks) { return tasks % cores == 0 || tasks >= std::int64_t{16} * cores; };
   while (!balanced(copies * down * across) && (down < most_down || across < most_across)) {
     // Cutting rows makes each tile read all of its columns of `b` again, which costs more than reading `a` again.
@@ -118,7 +140,7 @@ void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::
     const bool prefers_rows = 2 * blocking.tile_m > blocking.tile_n || product.k * product.n <= 16 << 10;
     const bool cut_rows = across >= most_across || (down < most_down && prefers_rows);
     if (cut_rows) {
-      blocking.tile_m = padded(pieces(product.m, ++down), strip_rows);
+      blocking.tile_m = padded(pieces(product.m, ++down), row_unit);
     } else {
       blocking.tile_n = padded(pieces(product.n, ++across), format.columns);
     }

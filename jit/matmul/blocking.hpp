@@ -8,10 +8,17 @@
 
 namespace tilery::detail {
 
+/// Up to so many strips each read and widen `b` themselves. A copy for them to share would cost more.
+inline constexpr std::int64_t few_strips = 4;
+
+/// Whether rows that lie so many bytes apart spread over the sets of the L1 cache, and share pages.
+constexpr bool rows_stay_in_cache(std::int64_t stride) { return stride < 4096 && stride % 1024 != 0; }
+
 enum class Method {
   panels,
-  dots,             ///< Few rows of `a`, against columns of `b` that are contiguous.
-  transposed_dots,  ///< Few columns of `b`, against rows of `a` that are contiguous.
+  dots,               ///< Few rows of `a`, against columns of `b` that are contiguous.
+  transposed_dots,    ///< Few columns of `b`, against rows of `a` that are contiguous.
+  transposed_panels,  ///< Few columns of `b`, against columns of `a` that are contiguous.
 };
 
 struct Blocking {

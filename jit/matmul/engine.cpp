@@ -7,6 +7,7 @@
 #include "jit/matmul/batch.hpp"
 #include "jit/matmul/blocking.hpp"
 #include "jit/matmul/tile.hpp"
+#include "jit/matmul/transposed.hpp"
 #include "jit/portable/matmul_convert.hpp"
 #include "jit/portable/matmul_dots.hpp"
 
@@ -17,20 +18,6 @@ using Range = MatrixProduct::Range;
 
 Range piece(std::int64_t index, std::int64_t size, std::int64_t extent) {
   return {index * size, std::min(size, extent - index * size)};
-}
-
-/// The same sums, with the roles of the operands exchanged. It has no offsets or scales.
-MatrixProduct transposed(const MatrixProduct& product) {
-  return {.m = product.n,
-          .k = product.k,
-          .n = product.m,
-          .a = product.b.transposed(),
-          .b = product.a.transposed(),
-          .offsets = {},
-          .scales = {},
-          .addend = product.addend.transposed(),
-          .out = product.out.transposed(),
-          .alpha = product.alpha};
 }
 
 template <class Sum>
@@ -75,7 +62,7 @@ class TiledRun {
     down_ = pieces(first_.m, blocking_.tile_m);
     across_ = pieces(first_.n, blocking_.tile_n);
     chunks_ = std::max(pieces(first_.k, blocking_.chunk_k), std::int64_t{1});
-    work_bytes_ = blocking_.method == Method::panels ? panel_scratch_bytes(blocking_, format_) : dot_scratch_bytes;
+    work_bytes_ = scratch_bytes();
     if (chunks_ > 1) partials_ = core.scratch(Scratch::shared, batch_.size() * chunks_ * partial_bytes());
   }
 
@@ -89,6 +76,12 @@ class TiledRun {
   Panels find_packed(const MatrixProduct& product, Core& core) const {
     if (call_.constant == nullptr) return {};
     return call_.constant->find(product.b, product.k, product.n, format_, core);
+  }
+
+  [[nodiscard]] std::int64_t scratch_bytes() const {
+    if (blocking_.method == Method::panels) return panel_scratch_bytes(blocking_, format_);
+    return blocking_.method == Method::transposed_panels ? transposed_scratch_bytes(blocking_, format_)
+                                                         : dot_scratch_bytes;
   }
 
   [[nodiscard]] std::int64_t partial_bytes() const { return padded(first_.m * first_.n * word_bytes, cache_line); }
@@ -130,6 +123,8 @@ class TiledRun {
     if (blocking_.method == Method::panels) {
       if (packed.data != nullptr) packed.data += packed.offset_of(depth.first, columns.first, format_);
       multiply_by_panels(tile, packed, blocking_, kernels_, scratch);
+    } else if (blocking_.method == Method::transposed_panels) {
+      multiply_by_transposed_panels(tile, blocking_, kernels_, scratch);
     } else {
       multiply_by_dots(blocking_.method == Method::dots ? tile : transposed(tile), scratch);
     }

@@ -137,7 +137,7 @@ class TileProduct {
     }
     shape_.keeps = is_worth_keeping();
     const std::int64_t first_prefetching = plan_prefetch(is_direct);
-    if (is_direct && !is_packed_ && blocking_.burst_k > 0) return multiply_in_bursts();
+    if (!is_packed_ && blocking_.burst_k > 0) return multiply_in_bursts();
 
     for (std::int64_t strip = 0, row = 0; strip < strips_.count; strip += call_.strips) {
       std::int64_t end = strip < strips_.tall ? strips_.tall : strips_.count;
@@ -176,16 +176,15 @@ class TileProduct {
     if (strips_.count == 1 || strips_.three_wide) return false;
     const std::int64_t stride = std::abs(call_.step_stride);
     const bool is_compact = stride <= format_.columns * word_bytes || depth_ * stride <= 16 << 10;
-    // A few strips lose less by widening again than by the copy, which fills the L1 cache sooner.
-    const std::int64_t few_strips = shape_.adds_offsets ? 1 : 4;
-    return !is_compact || (shape_.widen != Widen::none && strips_.count > few_strips);
+    if (strips_.count <= few_strips) return shape_.adds_offsets || !(is_compact || rows_stay_in_cache(stride));
+    return !is_compact || shape_.widen != Widen::none;
   }
 
   /// A lone strip looks ahead in `b`. Several prefetch the next group in shares, so that memory is read evenly while
   /// the multipliers work. Returns the first strip that has a share.
   std::int64_t plan_prefetch(bool is_direct) {
     // Rows that share their cache sets would push out those of the strip at work.
-    const bool fetches_a = strips_.count > 1 && a_.row_stride % 4096 != 0;
+    const bool fetches_a = strips_.count > few_strips && a_.row_stride % 4096 != 0;
     shape_.prefetch = fetches_a ? Prefetch::cursor_and_a : Prefetch::cursor;
     call_.ahead = 0;
     if (strips_.count == 1 && is_direct) {
@@ -212,6 +211,8 @@ class TileProduct {
     }
     // In place, a share is either a part of the rows, or one of the cache lines in each row of a panel.
     const bool by_rows = traits_.steps_per_prefetch > 1;
+    next_.start +=
+        std::min(b_.panel_stride, cache_line) - 1;  // If a panel spans two lines, the one before has read the first.
     next_.stride = b_.step_stride;
     next_.strip_stride = by_rows ? prefetches * next_.stride : cache_line;
     const std::int64_t shares = by_rows ? traits_.steps_per_prefetch : pieces(b_.panel_stride, cache_line);

@@ -86,18 +86,26 @@ HWY_INLINE void transpose_square(const std::byte* source, std::int64_t source_st
 
 void transpose_words(const std::byte* source, std::int64_t source_stride, std::int64_t rows, std::int64_t columns,
                      std::byte* target, std::int64_t target_stride) {
-  const std::int64_t whole_rows = rows - rows % square;
-  const std::int64_t whole_columns = columns - columns % square;
-  for (std::int64_t row = 0; row < whole_rows; row += square) {
-    for (std::int64_t column = 0; column < whole_columns; column += square) {
-      transpose_square(source + row * source_stride + column * word_bytes, source_stride,
-                       target + column * target_stride + row * word_bytes, target_stride);
+  if (rows < square || columns < square) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t column = 0; column < columns; ++column) {
+        std::memcpy(target + column * target_stride + row * word_bytes,
+                    source + row * source_stride + column * word_bytes, word_bytes);
+      }
     }
+    return;
   }
-  for (std::int64_t column = whole_rows == rows ? whole_columns : 0; column < columns; ++column) {
-    const std::int64_t row = column < whole_columns ? whole_rows : 0;
-    gather<word_bytes>(source + row * source_stride + column * word_bytes, source_stride, rows - row,
-                       target + column * target_stride + row * word_bytes);
+  // A band fills whole cache lines of the target. The last squares overlap those before them.
+  constexpr std::int64_t band = cache_line / word_bytes;
+  for (std::int64_t first_row = 0; first_row < rows; first_row += band) {
+    for (std::int64_t next_column = 0; next_column < columns; next_column += square) {
+      const std::int64_t column = HWY_MIN(next_column, columns - square);
+      for (std::int64_t next_row = first_row; next_row < HWY_MIN(first_row + band, rows); next_row += square) {
+        const std::int64_t row = HWY_MIN(next_row, rows - square);
+        transpose_square(source + row * source_stride + column * word_bytes, source_stride,
+                         target + column * target_stride + row * word_bytes, target_stride);
+      }
+    }
   }
 }
 
@@ -150,6 +158,8 @@ void transpose_to_panels(const Matrix& b, std::int64_t k, std::int64_t n, const 
 
   alignas(cache_line) std::byte widened[square * chunk_words * word_bytes];
   for (std::int64_t column = 0; column < n; column += band) {
+    // Within a panel, the last band may overlap the one before it, which makes it whole.
+    if (column + band > n && column % panel_columns != 0) column = n - band;
     const std::int64_t columns = std::min(band, n - column);
     std::byte* target = panels + column / panel_columns * steps * step_stride + column % panel_columns * word_bytes;
     if (b.dtype == f32) {

@@ -1,5 +1,7 @@
 #include "jit/x86/matmul_block.hpp"
 
+#include "dsl/error.hpp"
+
 namespace tilery::detail {
 
 BlockEmitter::BlockEmitter(const MicroKernels::Traits& traits, const MicroShape& shape, std::span<std::uint8_t> buffer)
@@ -9,6 +11,9 @@ BlockEmitter::BlockEmitter(const MicroKernels::Traits& traits, const MicroShape&
 
 Xbyak::Xmm BlockEmitter::vector(int index) const {
   if (avx512()) return Xbyak::Zmm(index);
+  // xbyak would encode a higher one with EVEX, which would only fail on a CPU without AVX-512.
+  if (index >= 16)
+    throw Error("internal error: a matmul block of {} by {} needs too many registers", shape_.rows, shape_.vectors);
   return Xbyak::Ymm(index);
 }
 

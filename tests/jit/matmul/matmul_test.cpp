@@ -5,6 +5,10 @@
 #include "runtime/device/device.hpp"
 #include "runtime/device/device_core.hpp"
 #include "tests/jit/matmul/product.hpp"
+#if TILERY_X86
+#include "jit/matmul/engine.hpp"
+#include "jit/x86/matmul_kernels.hpp"
+#endif
 
 namespace tilery::detail::matmul_test {
 namespace {
@@ -60,6 +64,8 @@ TEST_CASE("matmul is right in each regime", "[matmul]") {
       Case{.m = 5, .k = 4500, .n = 2, .batch = 2, .addend = Addend::bias, .epilogue = true},
       Case{.m = 1100, .k = 32, .n = 1, .addend = Addend::matrix, .cores = 3},
       Case{.m = 140, .k = 130, .n = 1, .a_order = Order::columns, .epilogue = true},
+      Case{.m = 700, .k = 300, .n = 11, .a_order = Order::columns, .addend = Addend::out, .cores = 3},
+      Case{.m = 50, .k = 4200, .n = 3, .a_order = Order::padded_columns, .constant = true, .addend = Addend::bias},
       Case{.m = 27, .k = 40, .n = 24, .addend = Addend::bias}, Case{.m = 40, .k = 270, .n = 7, .constant = true},
       Case{.m = 3, .k = 4, .n = 5, .batch = 700, .cores = 2},
       Case{.m = 1, .k = 30, .n = 40, .batch = 20, .shared_b = true, .addend = Addend::bias, .epilogue = true});
@@ -110,6 +116,7 @@ TEST_CASE("the user's cache blocks show in the description and change no sum", "
 TEST_CASE("results have the same bits for any core count", "[matmul]") {
   const Case shape = GENERATE(Case{.m = 100, .k = 300, .n = 70}, Case{.m = 2, .k = 300, .n = 300, .constant = true},
                               Case{.m = 6, .k = 6000, .n = 10}, Case{.m = 50, .k = 1500, .n = 4},
+                              Case{.m = 400, .k = 300, .n = 5, .a_order = Order::columns},
                               Case{.m = 7, .k = 1100, .n = 70, .b_order = Order::columns});
   for_each_kernel({{f32, f32}, {bf16, bf16}}, [&](const MatmulType& type, const MatmulKernel& kernel) {
     Product product(type, shape, /*unit=*/0.3137F);
@@ -258,6 +265,54 @@ TEST_CASE("scratch stays small for large operands", "[matmul]") {
   kernel->run({.a = &a, .b = &b, .epilogue = &epilogue}, core);
   CHECK(core.most_scratch < 4 << 20);
 }
+
+#if TILERY_X86
+/// Generates each micro-kernel that it is asked for, but runs none, so that it works on any CPU.
+class DryKernels final : public MicroKernels {
+ public:
+  explicit DryKernels(MicroKernels& real) : MicroKernels(real.traits()), real_(real) {}
+
+  std::vector<MachineCode> generated;
+
+ private:
+  MicroKernel make(const MicroShape& shape) override {
+    generated.push_back(real_.machine_code(shape).at(0));
+    return [](const MicroCall* /*call*/) {};
+  }
+
+  MicroKernels& real_;
+};
+
+TEST_CASE("the micro-kernels for AVX-512, VNNI and BF16 are generated with their own instruction", "[matmul]") {
+  // The first byte of the instruction's prefix, the prefix's length, and the opcode.
+  const auto [backend, multiply, a, b, prefix, length, opcode] =
+      GENERATE(table<Backend, Multiply, DType, DType, int, int, int>({
+          {Backend::avx512, Multiply::floats, f32, f32, 0x62, 4, 0xb8},
+          {Backend::avx512, Multiply::floats, f16, u8, 0x62, 4, 0xb8},
+          {Backend::avx512, Multiply::bf16_pairs, bf16, bf16, 0x62, 4, 0x52},
+          {Backend::avx512, Multiply::i16_pairs, i8, i8, 0x62, 4, 0xf5},
+          {Backend::avx512, Multiply::u8_quads, u8, i8, 0x62, 4, 0x50},
+          {Backend::avx512, Multiply::i8_quads, i8, i8, 0x62, 4, 0x50},
+          {Backend::avx2, Multiply::u8_quads, u8, u8, 0xc4, 3, 0x50},
+          {Backend::avx2, Multiply::i8_quads, i8, u8, 0xc4, 3, 0x50},
+      }));
+  const MatmulType type{.a = a, .b = b};
+  DryKernels kernels(x86_micro_kernels(multiply, backend));
+  const auto engine = make_matmul_engine(type, kernels);
+  std::mt19937 random(3);
+  PretendedCores core;
+  for (int i = 0; i < 80; ++i) Product(type, random_case(random, type)).run(*engine, core);
+
+  CHECK(kernels.generated.size() > 20);
+  for (const MachineCode& code : kernels.generated) {
+    CAPTURE(code.name);
+    bool found = false;
+    for (std::size_t at = length; at < code.bytes.size(); ++at)
+      found |= code.bytes[at - length] == prefix && code.bytes[at] == opcode;
+    CHECK(found);
+  }
+}
+#endif
 
 TEST_CASE("dtypes that cannot be multiplied are refused", "[matmul][error]") {
   CHECK_THROWS_WITH(compile_matmul({.a = i8, .b = f32}, Backend::highway), mentions("cannot multiply i8 by f32"));
