@@ -147,8 +147,11 @@ TEST_CASE("hints, labels, scopes and source lines load back", "[save]") {
   const Case loaded = detail::load_case(folder.path());
   const detail::Graph graph = detail::trace_kernel(loaded.source, loaded.arguments);
   const detail::Node& product = graph.body.nodes.back().blocks.at(0).nodes.back();
-  CHECK(graph.contexts[product.context] ==
-        detail::Context{"a \"quoted\"\nlabel", "inner", {16, 32, 16, 64, 32, 128}, {8, 16}});
+  const detail::Context& context = graph.contexts[product.context];
+  CHECK(context.label == "a \"quoted\"\nlabel");
+  CHECK(context.super_kernel == "inner");
+  CHECK(context.cube_tile == std::vector<std::int64_t>{16, 32, 16, 64, 32, 128});
+  CHECK(context.vec_tile == std::vector<std::int64_t>{8, 16});
   CHECK(detail::to_text(product.where) == detail::message("{}:{}", __FILE__, line));
 }
 
