@@ -76,13 +76,15 @@ class Lowering {
   }
 
   void skip_blocks(const Node& node) {
-    for (const Block& block : node.blocks) {
-      for (const Node& inner : block.nodes) {
-        liveness_.advance();
-        skip_blocks(inner);
-      }
-      for (std::size_t i = 0; i < block.tensor_yields.size(); ++i) liveness_.advance();
+    for (const Block& block : node.blocks) skip_block(block);
+  }
+
+  void skip_block(const Block& block) {
+    for (const Node& node : block.nodes) {
+      liveness_.advance();
+      skip_blocks(node);
     }
+    for (std::size_t i = 0; i < block.tensor_yields.size(); ++i) liveness_.advance();
   }
 
   void lower_located(const Node& node, const Block& block) {
@@ -176,7 +178,14 @@ class Lowering {
       };
       return lower_block(block, target_of, node.symbols);
     };
-    writer_.emit(Choice{&node, lower_branch(node.blocks[0]), lower_branch(node.blocks[1])});
+    if (const std::optional<std::int64_t> known = exprs_.as_constant(node.get<Extent>("predicate").valid)) {
+      const bool takes_first = *known != 0;
+      if (!takes_first) skip_block(node.blocks[0]);
+      for (Statement& statement : lower_branch(node.blocks[takes_first ? 0 : 1])) writer_.emit(std::move(statement));
+      if (takes_first) skip_block(node.blocks[1]);
+    } else {
+      writer_.emit(Choice{&node, lower_branch(node.blocks[0]), lower_branch(node.blocks[1])});
+    }
     for (std::size_t i = 0; i < buffers.size(); ++i) {
       const Value& type = graph_[node.results[i]];
       fusion_.define(node.results[i], {dense_view(exprs_, buffers[i], type.dtype, valid_extents(type.extents))});
