@@ -11,7 +11,7 @@ namespace tilery::detail {
 
 /// Counts a negative position from the end.
 inline Expr from_front(ExprPool& exprs, Expr position, Expr extent) {
-  return exprs.add(position, exprs.mul(exprs.negate(exprs.non_negative(position)), extent));
+  return exprs.add(position, exprs.mul(exprs.less_equal(position, exprs.constant(-1)), extent));
 }
 
 inline Extent add_extents(Graph& graph, Extent a, Extent b) {

@@ -86,9 +86,14 @@ Register Registers::compute(Expr e) {
   if (node.kind != ExprKind::sum) {
     return emit_arithmetic({.opcode = Opcode::evaluate, .kind = node.kind, .a = of(node.a), .b = of(node.b)});
   }
+  // Simplification reorders the terms, so only the total has to fit. The frame carries what a partial sum has too much
+  // into the next instruction, and so nothing may be computed between them.
+  for (const Linear::Term& term : node.sum.terms) of(term.atom);
   Register total = constant(node.sum.constant);
-  for (const auto [atom, coefficient] : node.sum.terms) {
-    total = emit_arithmetic({.opcode = Opcode::add_scaled, .a = total, .b = of(atom), .c = constant(coefficient)});
+  for (const Linear::Term& term : node.sum.terms) {
+    const ExprKind kind = &term == &node.sum.terms.back() ? ExprKind::sum : ExprKind::product;
+    total = emit_arithmetic(
+        {.opcode = Opcode::add_scaled, .kind = kind, .a = total, .b = of(term.atom), .c = constant(term.coefficient)});
   }
   return total;
 }

@@ -57,12 +57,13 @@ Frame::Frame(const Frame& outer, const LoopCode& loop, DeviceCore& core)
 }
 
 void Frame::run(std::span<const Instruction> instructions, DeviceCore* core) {
+  __extension__ __int128 excess = 0;
   const Frame& frame = *this;
   for (const Instruction& next : instructions) {
     switch (next.opcode) {
       case Opcode::copy: set(next.result, frame[next.a]); break;
       case Opcode::add_scaled:
-      case Opcode::evaluate: set(next.result, compute(next)); break;
+      case Opcode::evaluate: set(next.result, compute(next, excess)); break;
       case Opcode::check:
         if (frame[next.a] == 0) fail(code_.checks[next.entry]);
         break;
@@ -79,11 +80,14 @@ void Frame::run(std::span<const Instruction> instructions, DeviceCore* core) {
   }
 }
 
-inline std::int64_t Frame::compute(const Instruction& instruction) const {
+__extension__ inline std::int64_t Frame::compute(const Instruction& instruction, __int128& excess) const {
   const std::int64_t a = (*this)[instruction.a], b = (*this)[instruction.b];
   if (instruction.opcode == Opcode::add_scaled) {
-    const auto exact = __extension__ static_cast<__int128>(b) * (*this)[instruction.c] + a;
-    if (exact == static_cast<std::int64_t>(exact)) return static_cast<std::int64_t>(exact);
+    __int128 exact = static_cast<__int128>(b) * (*this)[instruction.c] + a;
+    const bool is_known = !__builtin_add_overflow(exact, excess, &exact);
+    const auto low_half = static_cast<std::int64_t>(exact);
+    excess = exact - low_half;
+    if (is_known && (excess == 0 || instruction.kind != ExprKind::sum)) return low_half;
     throw Error(code_.locations[instruction.entry], "Int overflow in {} + {} * {}", a, (*this)[instruction.c], b);
   }
   if (const std::optional<std::int64_t> result = evaluate(instruction.kind, a, b)) return *result;

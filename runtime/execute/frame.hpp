@@ -30,7 +30,8 @@ class Frame {
  private:
   void set(Register target, std::int64_t value) { registers_[static_cast<std::size_t>(target)] = value; }
   void fill(TensorRef& ref, const ViewCode& view) const;
-  [[nodiscard]] std::int64_t compute(const Instruction& instruction) const;
+  /// `excess` is what the partial sum before it had beyond 64 bits.
+  __extension__ [[nodiscard]] std::int64_t compute(const Instruction& instruction, __int128& excess) const;
   [[nodiscard]] bool needs_order() const;
   [[noreturn]] void fail(const CheckCode& check);
   [[nodiscard]] std::int64_t read(const ItemCode& item) const;
