@@ -38,7 +38,8 @@ Batch::Batch(const MatmulCall& call)
              .a = first_matrix(call.a),
              .b = first_matrix(call.b),
              .offsets = first_matrix(call.b_offset),
-             .scales = first_matrix(call.b_scale),
+             // A product of no terms is 0 even where a scale is infinite.
+             .scales = first_matrix(call.a->extents[call.a->rank - 1] > 0 ? call.b_scale : nullptr),
              .addend = first_matrix(call.addend),
              .out = first_matrix(call.out, is_float(call.a->dtype) ? f32 : i32),
              .alpha = call.alpha},
@@ -81,7 +82,7 @@ MatrixProduct Batch::operator[](std::int64_t index) const {
   advance(product.a, call_.a);
   advance(product.b, call_.b);
   advance(product.offsets, call_.b_offset);
-  advance(product.scales, call_.b_scale);
+  if (product.scales.data != nullptr) advance(product.scales, call_.b_scale);
   advance(product.addend, call_.addend);
   advance(product.out, call_.out);
   return product;
