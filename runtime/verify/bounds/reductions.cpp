@@ -29,7 +29,13 @@ Reals quotient_bound(Reals a, double b) { return after_roundings(op_on<div_op>(a
 Reals mean_bound(const RealRow& row) { return quotient_bound(sum_bound(row), static_cast<double>(row.size())); }
 
 RealRow centred(RealRow row) {
-  const Reals mean = mean_bound(row);
+  Reals mean = mean_bound(row);
+  // The mean may be refined by that of the deviations from it, which has rounding errors even if the first has none.
+  double deviations = 0;
+  for (const Reals x : row) deviations += magnitude(op_on<sub_op>(x, mean));
+  if (const auto count = static_cast<double>(row.size()); std::isfinite(deviations)) {
+    mean = loosened(mean, 0, growth(std::min(count, sum_depth) + 2) * deviations / (2 * count));
+  }
   for (Reals& x : row) x = op_on<sub_op>(x, mean);
   return row;
 }

@@ -1,6 +1,9 @@
 #include "runtime/verify/bounds/walk.hpp"
 
+#include <map>
+
 #include "dsl/elementwise.hpp"
+#include "dsl/matmul.hpp"
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/verify/exact/ops.hpp"
 #include "runtime/verify/walker.hpp"
@@ -79,9 +82,31 @@ class BoundsWalker : Walker {
     return rounded;
   }
 
+  /// What is added to a float product may be the start of its sums, and is then rounded with each block of k.
+  void admit_early_addition(const Node& node, const Bounds& result) {
+    double roundings = 0;
+    for (const ValueId id : node.inputs()) roundings += later_blocks_.contains(id) ? later_blocks_[id] : 0;
+    if (node.is(matmul_op) && is_float(graph_[node.tensor("a")].dtype)) {
+      const Sizes a = planes_[0][node.tensor("a")].shape();
+      const std::vector<std::int64_t>& hint = graph_.contexts[node.context].cube_tile;
+      const std::int64_t block = hint.empty() ? 32 : std::min<std::int64_t>(hint[3], 32);
+      const std::int64_t blocks = (a.end()[node.get<bool>("transpose_a") ? -2 : -1] - 1) / block;
+      roundings = later_blocks_[node.results[0]] = static_cast<double>(std::max<std::int64_t>(blocks, 0));
+      if (!node.has("bias")) return;
+    } else if (!node.is(add_op)) {
+      if (roundings > 0 && (node.op->kind == OpKind::shape || node.is(cast_op)))
+        later_blocks_[node.results[0]] = roundings;
+      return;
+    }
+    for (std::int64_t i = 0; roundings > 0 && result.low.dtype() == f32 && i < result.low.size(); ++i) {
+      result.set(i, loosened(result.at<Reals>(i), growth(roundings)));
+    }
+  }
+
   void compute(const Node& node) override {
     const std::vector<Bounds> results =
         bound_op({{graph_, node, integers_, planes_[0], true}, {graph_, node, integers_, planes_[1], true}});
+    admit_early_addition(node, results[0]);
     for (std::size_t i = 0; i < results.size(); ++i) {
       set(node.results[i], settled(results[i], graph_[node.results[i]].dtype, node));
     }
@@ -94,6 +119,7 @@ class BoundsWalker : Walker {
   }
 
   bool keep_promoted_;
+  std::map<ValueId, double> later_blocks_;  ///< For each product, the most blocks of k that can follow the first.
 };
 
 }  // namespace
