@@ -26,6 +26,16 @@ Array random_elements(const Script& script, const Need& need, std::minstd_rand& 
   return elements.to(need.dtype);
 }
 
+Need spoiled(Need need) {
+  if (need.spec.role == Role::output) return need;
+  if (need.low == 0 && (need.dtype == i32 || need.dtype == i64)) need.high += 1;
+  for (std::size_t dim = 0; dim < need.shape.size(); ++dim) {
+    const Dim& declared = (*need.spec.dims)[dim];
+    if (declared.kind == Dynamic && declared.name.empty()) need.shape[dim] += (need.seed >> dim) % 4 == 0 ? 1 : -1;
+  }
+  return need;
+}
+
 /// Dims in any order, with gaps, backwards, or for an input with stride 0.
 Numbers random_strides(const Need& need, bool is_dense, std::minstd_rand& engine) {
   Numbers order(need.shape.size()), strides(need.shape.size());
@@ -56,7 +66,7 @@ GuardedArguments::GuardedArguments(const Script& script, const std::vector<Need>
     if (need.spec.role == Role::scalar) {
       arguments_.emplace_back(static_cast<std::int64_t>(need.low));
     } else {
-      add_tensor(script, need);
+      add_tensor(script, script.has_bad_arguments && need.seed % 3 == 1 ? spoiled(need) : need);
     }
   }
 }

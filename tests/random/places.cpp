@@ -86,7 +86,7 @@ Place Author::new_place(const Shape& shape, DType dtype, Role role, std::optiona
         role != Role::output && (one_in(6) || (!extent.is_constant() && dim_for(extent).name.empty()));
     const std::int64_t most = std::max<std::int64_t>(situations.most(extent), 0), slack = is_padded ? 2 : 0;
     cut.start = (Int(cut.start) + below(slack + 1)).binding();
-    const bool is_anonymous = most > 1 && one_in(10);
+    const bool is_anonymous = most > 1 && one_in(script_.has_bad_arguments ? 2 : 10);
     need.spec.dims->push_back(is_anonymous ? Dynamic : is_padded ? Static : dim_for(extent));
     need.shape.push_back(most + slack);
     place.cuts.push_back(cut);
@@ -134,7 +134,9 @@ Tensor Author::window(const Place& place) {
     const Int length(*cut.length);
     const bool is_whole =
         expr_of(length) == expr_of(whole.valid_shape(std::ssize(indices))) && situations.most(start) == 0;
-    indices.push_back(is_exact || is_whole ? Index(all) : Index(Slice{start, start + length, cut.tile_size}));
+    const bool is_open = one_in(12) && situations.are_equal(start + length, whole.valid_shape(std::ssize(indices)));
+    const Slice slice = is_open ? Slice{start, INT64_MAX - some_int()} : Slice{start, start + length, cut.tile_size};
+    indices.push_back(is_exact || (is_whole && !is_open) ? Index(all) : Index(slice));
     bounds.push_back(length.is_constant() ? length : std::max<std::int64_t>(situations.most(length), 2));
     offsets.push_back(start);
   }

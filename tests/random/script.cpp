@@ -85,6 +85,7 @@ Script random_script(std::uint64_t seed) {
   if (dice.one_in(6)) script.options.emplace_back("view_fusion_level", dice.one_of({"0", "1"}));
   if (is_large || dice.one_in(4)) script.second_run.emplace_back("cores", dice.one_of({"2", "2", "3", "5"}));
   if (dice.one_in(4)) script.second_run.emplace_back("run_mode", "checked");
+  script.has_bad_arguments = dice.one_in(20);
   script.root = MoveDealer(dice).deal_root();
   return script;
 }

@@ -48,6 +48,7 @@ struct Script {
   std::int64_t most_elements = 0;
   bool has_strides = false;
   bool has_special_values = false;
+  bool has_bad_arguments = false;  ///< Some extents and indices are off by one, which the program's checks must find.
   std::vector<std::pair<std::string, std::string>> options{};
   /// The options of a second run, which must give the same bits.
   std::vector<std::pair<std::string, std::string>> second_run{};

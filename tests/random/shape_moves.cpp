@@ -84,7 +84,7 @@ void play_part(Author& author, const Move& /*move*/) {
   const int dim = author.below(x.rank()), kind = author.below(3);
   const Int extent = x.valid_shape(dim), n = author.some_int();
   if (kind == 0) {
-    const Int stop = author.one_of({Int(1000000), -1 - n, extent / 2 + 1});
+    const Int stop = author.one_of({INT64_MAX - n, -1 - n, extent / 2 + 1});
     return author.give(slice(x, {dim, author.one_in(4) ? -n - 2 : n, stop, author.one_of({1, 2, 3})}));
   }
   const Int first = author.one_in(2) ? min(n, extent) : extent / 2;

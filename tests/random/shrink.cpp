@@ -19,6 +19,7 @@ class Shrinker {
     drop_each(script_.dtypes, 1);
     drop_each(script_.sizes, 1);
     attempt(script_.has_strides, false);
+    attempt(script_.has_bad_arguments, false);
     attempt(script_.has_special_values, false);
     for (DType& dtype : script_.dtypes) attempt(dtype, f32);
     for (Size& size : script_.sizes) {

@@ -38,9 +38,10 @@ std::int64_t Situations::value_of(Expr e, const Values& values) const {
   if (node.kind == ExprKind::symbol) return (fixed_.contains(e) ? fixed_ : values).at(e);
   if (node.kind != ExprKind::sum)
     return evaluate(node.kind, value_of(node.a, values), value_of(node.b, values)).value();
-  std::int64_t total = node.sum.constant;
-  for (const auto [atom, coefficient] : node.sum.terms) total += coefficient * value_of(atom, values);
-  return total;
+  auto total = static_cast<std::uint64_t>(node.sum.constant);  // A partial sum may wrap.
+  for (const auto [atom, coefficient] : node.sum.terms)
+    total += static_cast<std::uint64_t>(coefficient) * value_of(atom, values);
+  return static_cast<std::int64_t>(total);
 }
 
 std::int64_t Situations::least(const Int& n) const {

@@ -82,6 +82,8 @@ class Trial {
       } catch (const Error& error) {
         if (oracle_ && interpreter_runs()) verdict = {Kind::false_error, "", error.what()};
         refusal = error.what();
+        if (const auto name = arguments_.find_stray_write())
+          verdict = {Kind::stray_write, "", *name + ", before " + refusal};
       }
       verdict.backend = name_of(backend);
       if (verdict.is_failure()) return verdict;

@@ -11,7 +11,7 @@ namespace tilery::fuzz {
 struct Verdict {
   enum class Kind : std::uint8_t {
     passed,
-    refused,        ///< The program breaks a rule of the DSL, and every back end said so.
+    refused,        ///< The program or an argument breaks a rule, and every back end said so.
     wrong_value,    ///< Outside the oracle's bounds.
     stray_write,    ///< To an input, or beside the elements of an output.
     unsteady,       ///< Another core count or run mode gave other bits.
