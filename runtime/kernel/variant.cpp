@@ -1,5 +1,7 @@
 #include "runtime/kernel/variant.hpp"
 
+#include <algorithm>
+
 #include "runtime/kernel/tracing.hpp"
 #include "runtime/verify/integers.hpp"
 #include "runtime/verify/probes.hpp"
@@ -42,7 +44,10 @@ std::vector<Array> allocate_interpreted_results(const Graph& graph, ArgumentSpan
   integers.bind(graph, args);
   std::vector<Array> results;
   for (const ValueId yield : graph.body.tensor_yields) {
-    results.push_back(Array::empty(integers.get(graph[yield].extents, {}), graph[yield].dtype));
+    const auto makes_it = [&](const Node& node) { return std::ranges::count(node.results, yield) > 0; };
+    const auto maker = std::find_if(graph.body.nodes.rbegin(), graph.body.nodes.rend(), makes_it);
+    const Location where = maker != graph.body.nodes.rend() ? maker->where : Location();
+    results.push_back(Array::empty(integers.get(graph[yield].extents, where), graph[yield].dtype));
   }
   return results;
 }
