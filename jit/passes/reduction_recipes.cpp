@@ -13,6 +13,17 @@ using DimList = std::vector<std::int64_t>;
 Tensor reduced(const OpSignature& op, Tensor x, DimList dims) {
   Graph& graph = Trace::current({}).builder.graph;
   Extents extents = extents_of(x);
+  // A short last dim, as in the 7 by 7 of a pooling, would not fill the vectors. It joins the dim before it.
+  const std::int64_t last = x.rank() - 1;
+  const auto is_short = [&](std::int64_t dim, std::int64_t most) {
+    return std::count(dims.begin(), dims.end(), dim) > 0 && extents[dim].bound > 1 && extents[dim].bound <= most &&
+           graph.exprs.is(extents[dim].valid, extents[dim].bound);
+  };
+  if (is_short(last, 15) && is_short(last - 1, 31)) {
+    extents[last] = graph.extent(extents[last - 1].bound * extents[last].bound);
+    extents[last - 1] = graph.extent(1);
+    x = reshaped(x, extents);
+  }
   // The first dim leaves a tensor in memory, so it should be long. It should be the last too, to read in order.
   const auto rating = [&](std::int64_t dim) {
     constexpr std::int64_t long_enough = 32;

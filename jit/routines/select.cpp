@@ -25,6 +25,7 @@ using Keys = hn::CappedTag<std::int32_t, most_lanes>;
 
 // Comparing each key with every other beats sorting up to here.
 constexpr int most_keys_to_count = 64;
+constexpr int most_rounds = 4;
 
 int lanes() { return static_cast<int>(hn::Lanes(Keys())); }
 
@@ -45,6 +46,30 @@ void order_by_counting(const std::int32_t* keys, int count, std::int32_t* order)
     hn::Store(rank, d, ranks + first);
   }
   for (int place = 0; place < count; ++place) order[ranks[place]] = place;
+}
+
+// One pass for each winner, which then gets the lowest key. That beats counting for a few among at most 64 keys.
+void order_by_rounds(std::int32_t* keys, int count, int k, std::int32_t* order) {
+  const Keys d;
+  std::uint64_t left = UINT64_MAX;
+  for (int rank = 0, winner = -1; rank < k; ++rank) {
+    auto greatest = hn::Set(d, INT32_MIN);
+    for (int first = 0; first < count; first += lanes()) {
+      const auto has_won = hn::Eq(hn::Iota(d, 0), hn::Set(d, winner - first));
+      const auto own = hn::IfThenElse(has_won, hn::Set(d, INT32_MIN), hn::Load(d, keys + first));
+      hn::Store(own, d, keys + first);
+      greatest = hn::Max(greatest, own);
+    }
+    greatest = hn::MaxOfLanes(d, greatest);
+    std::uint64_t equals = 0;
+    for (int first = 0; first < count; first += lanes()) {
+      std::uint8_t bits[8];
+      hn::StoreMaskBits(d, hn::Eq(hn::Load(d, keys + first), greatest), bits);
+      equals |= std::uint64_t{bits[0]} << first;
+    }
+    order[rank] = winner = std::countr_zero(equals & left);
+    left ^= std::uint64_t{1} << winner;
+  }
 }
 
 // With the place in the low half, no two words are equal, which makes any sort stable.
@@ -78,12 +103,14 @@ std::int32_t threshold_for(const SelectionBuffers& buffers, int count, int k, in
   return buffers.group_maxima[buffers.order[k - 1]];
 }
 
-// Moves the keys that reach `threshold` to the front, and notes where they were.
-int keep_candidates(const SelectionBuffers& buffers, int count, std::int32_t threshold) {
+// Moves the keys that reach `threshold` to the front, and notes where they were. Of those that equal it, only the
+// first k can win, which spares a row of equal keys from being sorted.
+int keep_candidates(const SelectionBuffers& buffers, int count, int k, std::int32_t threshold) {
   const Keys d;
   std::int32_t* const keys = buffers.keys;
   std::int32_t* const candidates = buffers.candidates;
   int kept = 0;
+  int equals = 0;
   // Not CompressStore, whose table g++ copies to the stack at each use in Highway 1.0.
   for (int first = 0; first < count; first += 64) {
     const int length = std::min(count - first, 64);
@@ -94,7 +121,8 @@ int keep_candidates(const SelectionBuffers& buffers, int count, std::int32_t thr
       below |= std::uint64_t{bits[0]} << offset;
     }
     for (std::uint64_t left = ~below & (UINT64_MAX >> (64 - length)); left != 0; left &= left - 1) {
-      candidates[kept++] = first + std::countr_zero(left);
+      const int place = first + std::countr_zero(left);
+      if (keys[place] != threshold || equals++ < k) candidates[kept++] = place;
     }
   }
   for (int i = 0; i < kept; ++i) keys[i] = keys[candidates[i]];
@@ -123,9 +151,10 @@ void make_f32_keys_here(const std::byte* row, int count, std::int32_t flip, std:
 void select_greatest_here(const SelectionBuffers& buffers, int count, int k) {
   // Padding is never chosen: it has the lowest key, and comes after any real one that equals it.
   std::fill_n(buffers.keys + count, most_lanes, INT32_MIN);
+  if (count <= most_keys_to_count && k <= most_rounds) return order_by_rounds(buffers.keys, count, k, buffers.order);
   const int groups = ((k - 1) / (most_lanes / 2) + 1) * most_lanes;
   if (k > count / 4 || count < 2 * groups) return order_keys(buffers.keys, count, k, buffers);
-  const int kept = keep_candidates(buffers, count, threshold_for(buffers, count, k, groups));
+  const int kept = keep_candidates(buffers, count, k, threshold_for(buffers, count, k, groups));
   order_keys(buffers.keys, kept, k, buffers);
   for (int rank = 0; rank < k; ++rank) buffers.order[rank] = buffers.candidates[buffers.order[rank]];
 }

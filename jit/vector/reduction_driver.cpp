@@ -7,7 +7,7 @@ namespace tilery::detail::lanes {
 namespace {
 
 constexpr std::int64_t word_bytes = 4;
-constexpr std::int64_t block_elements = 4096;  // An input and a kept value fit in L1 together.
+constexpr std::int64_t block_elements = 4096;  // An input and an output fit in L1 together.
 constexpr std::int64_t max_kept_words = 1 << 17;
 constexpr std::int64_t segment_elements = 1 << 15;
 constexpr std::int64_t max_segments = 64;
@@ -26,7 +26,8 @@ struct Blocking {
   Blocking(const Passes& passes, const Call& call) : chunk(chunk_columns(passes.lanes_along_rows)) {
     const std::int64_t columns = std::max<std::int64_t>(call.columns, 1);
     if (!passes.lanes_along_rows) {
-      rows = call.rows * columns <= block_elements ? call.rows : divide_up(block_elements, columns);
+      const std::int64_t elements = passes.element_slots > 0 ? block_elements / 2 : block_elements;
+      rows = call.rows * columns <= elements ? call.rows : divide_up(elements, columns);
     } else {
       rows = std::min(call.rows, passes.element_slots == 0 && columns > chunk ? most_lane_rows : least_lane_rows);
     }

@@ -122,7 +122,9 @@ void StreamEmitter::prefetch(const Node& node, Piece piece) {
   const std::size_t bytes = element_bytes(node.format);
   const std::size_t first = bytes * piece.copy * code_.lanes;
   for (std::size_t line = (first + 63) / 64 * 64; line < first + bytes * code_.lanes; line += 64) {
-    code_.prefetcht0(code_.ptr[adjacent(node, {}) + line + bytes * node.immediate]);
+    const Xbyak::Address address = code_.ptr[adjacent(node, {}) + line + bytes * node.immediate];
+    // What another sweep will use stays out of the first cache, which this one fills.
+    node.immediate == 0 ? code_.prefetcht1(address) : code_.prefetcht0(address);
   }
 }
 
