@@ -21,9 +21,10 @@ void measure_scaling(Suite& suite);
 /// How much the process grows over many launches.
 void measure_memory(Suite& suite);
 
-/// These three run the cases in the folder of workloads, if it is there.
+/// These run the cases in the folder of workloads, if it is there.
 void measure_super_kernels(Suite& suite);
 void measure_profiler(Suite& suite);
+void measure_checked_mode(Suite& suite);
 void measure_tuning(Suite& suite);
 
 }  // namespace tilery::bench

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
     measure_scaling(suite);
     measure_memory(suite);
     measure_profiler(suite);
+    measure_checked_mode(suite);
     measure_tuning(suite);
   });
 }

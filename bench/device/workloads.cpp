@@ -60,6 +60,18 @@ void measure_profiler(Suite& suite) {
   });
 }
 
+void measure_checked_mode(Suite& suite) {
+  for_each_workload(suite, "checked", "", [&](const std::string& name, const Case& workload) {
+    const Kernel kernel = workload.kernel();
+    const auto run_checked = [&] {
+      const ScopedOption mode("run_mode", "checked");
+      kernel(workload.arguments);
+    };
+    suite.measure({"checked", name, suite.core_counts().back(), "call", {{"native", 1.0 / 20}}},
+                  {{"checked", run_checked}, {"native", [&] { kernel(workload.arguments); }}});
+  });
+}
+
 void measure_tuning(Suite& suite) {
   for_each_workload(suite, "tuning", "", [&](const std::string& name, const Case& workload) {
     const int cores = suite.core_counts().back();

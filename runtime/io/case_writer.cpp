@@ -13,6 +13,7 @@
 #include "runtime/log.hpp"
 #include "runtime/option_table.hpp"
 #include "runtime/text.hpp"
+#include "runtime/verify/goldens.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "runtime/verify/oracle.hpp"
 
@@ -33,8 +34,8 @@ JsonMembers changed_options(const Settings& settings) {
 
 class CaseWriter {
  public:
-  CaseWriter(const Graph& graph, ArgumentSpan args, const Settings& settings)
-      : graph_(graph), args_(args), settings_(settings), spelling_(graph) {}
+  CaseWriter(const Graph& graph, ArgumentSpan args, const Settings& settings, const Goldens* given)
+      : graph_(graph), args_(args), settings_(settings), given_(given), spelling_(graph) {}
 
   /// The text of the program file. It also fills in `data`.
   std::string program() {
@@ -45,7 +46,8 @@ class CaseWriter {
 
     JsonMembers program;
     program.add("version", to_text(program_version)).add("name", json_quote(graph_.name));
-    program.add("source", json_quote("the interpreter of Tilery " TILERY_VERSION));
+    program.add("source", json_quote(message("{}the interpreter of Tilery " TILERY_VERSION,
+                                             given_ != nullptr ? "the kernel's own goldens, or else " : "")));
     if (!dims_.empty()) program.add("dims", dims_.on_one_line());
     if (const JsonMembers options = changed_options(settings_); !options.empty())
       program.add("options", options.on_one_line());
@@ -125,17 +127,28 @@ class CaseWriter {
     }
   }
 
+  /// Null unless the user has given one, of the right dtype and shape.
+  [[nodiscard]] const Array* given_golden(std::size_t position, const Array& computed) const {
+    if (given_ == nullptr || position >= given_->arrays.size()) return nullptr;
+    const std::optional<Array>& golden = given_->arrays[position];
+    return golden && golden->dtype() == computed.dtype() && golden->shape() == computed.shape() ? &*golden : nullptr;
+  }
+
   std::vector<std::string> describe(const std::vector<Output>& outputs) {
     const std::vector<KernelArgument> results = goldens();
     std::optional<Oracle> oracle;
-    if (!results.empty()) oracle.emplace(graph_, args_, settings_.keep_promoted);
+    if (!results.empty()) oracle.emplace(graph_, args_, settings_);
     std::vector<std::string> entries;
     for (const Output& output : outputs) {
       JsonMembers entry;
       entry.add("name", json_quote(output.name));
       if (spelling_.name_of(output.tensor) != output.name) entry.add("from", spelling_.json(output.tensor));
       if (oracle) {
-        const Tolerance tolerance = oracle->tolerance_for(output.position, data[output.name] = *results[output.position].array);
+        const Array& computed = *results[output.position].array;
+        const Array* given = given_golden(output.position, computed);
+        const Tolerance tolerance =
+            given != nullptr ? given_->tolerance : oracle->tolerance_for(output.position, computed);
+        data[output.name] = given != nullptr ? *given : computed;
         if (tolerance.rtol > 0) entry.add("rtol", json_float(tolerance.rtol));
         if (tolerance.atol > 0) entry.add("atol", json_float(tolerance.atol));
         if (tolerance.max_mismatch > 0) entry.add("max_mismatch", json_float(tolerance.max_mismatch));
@@ -148,17 +161,19 @@ class CaseWriter {
   const Graph& graph_;
   ArgumentSpan args_;
   const Settings& settings_;
+  const Goldens* given_;
   Spelling spelling_;
   JsonMembers dims_;  ///< The dynamic extents that first appear in an output, which has no data to show them.
 };
 
 }  // namespace
 
-void save_case(const std::string& folder, const Graph& graph, ArgumentSpan args, const Settings& settings) {
+void save_case(const std::string& folder, const Graph& graph, ArgumentSpan args, const Settings& settings,
+               const Goldens* given) {
   std::error_code failure;
   std::filesystem::create_directories(folder, failure);
   if (failure) throw Error("{}: cannot create the folder: {}", folder, failure.message());
-  CaseWriter writer(graph, args, settings);
+  CaseWriter writer(graph, args, settings, given);
   const std::string program = writer.program();
   // The program comes last, as it is what makes a folder a case.
   save_safetensors(std::filesystem::path(folder) / data_file_name, writer.data);

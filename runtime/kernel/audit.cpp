@@ -120,7 +120,7 @@ void audit_compilation(const Call& call, ArgumentSpan args) {
   if (!settings.dump_repro.empty()) {
     variant.dumps.once(settings.dump_repro, [&] {
       const std::string folder = new_case_folder(settings.dump_repro, variant.graph.name);
-      save_case(folder, variant.graph, args, settings);
+      save_case(folder, variant.graph, args, settings, call.goldens.get());
       log_at(settings, LogLevel::info, "dumped kernel {} to {}", variant.graph.name, folder);
     });
   }

@@ -19,7 +19,7 @@ std::optional<std::vector<Array>> try_interpreting(const Graph& graph, ArgumentS
 }  // namespace
 
 AccuracyCheck::AccuracyCheck(const Graph& graph, ArgumentSpan args, const Settings& settings)
-    : graph_(graph), args_(args), settings_(settings), oracle_(graph, args, settings.keep_promoted) {
+    : graph_(graph), args_(args), settings_(settings), oracle_(graph, args, settings) {
   if (oracle_.tightness() == 1) return;
   interpreted_args_ = with_own_outputs(graph, args);
   interpreted_results_ = try_interpreting(graph, interpreted_args_);

@@ -1,6 +1,9 @@
 #include "runtime/verify/oracle.hpp"
 
+#include "jit/passes/patterns.hpp"
+#include "jit/passes/walk.hpp"
 #include "runtime/device/float_mode.hpp"
+#include "runtime/settings.hpp"
 #include "runtime/verify/bounds/walk.hpp"
 #include "runtime/verify/goldens.hpp"
 #include "runtime/verify/interpreter.hpp"
@@ -9,20 +12,27 @@
 namespace tilery::detail {
 namespace {
 
-bool admits(Reals bounds, double x) {
-  return may_be_nan(bounds) ? is_any(bounds) || std::isnan(x) : bounds.low <= x && x <= bounds.high;
+int count_library_ops(const Graph& graph) {
+  int count = 0;
+  for_each_node(graph.body, [&](const Node& node) { count += node.op->kind == OpKind::library ? 1 : 0; });
+  return count;
 }
-bool admits(Wholes bounds, std::int64_t x) { return bounds.low <= x && x <= bounds.high; }
+
+bool admits(Reals bounds, double x, bool nan_may_vanish) {
+  return may_be_nan(bounds) ? nan_may_vanish || is_any(bounds) || std::isnan(x) : bounds.low <= x && x <= bounds.high;
+}
+bool admits(Wholes bounds, std::int64_t x, bool /*nan_may_vanish*/) { return bounds.low <= x && x <= bounds.high; }
 
 template <class I>
-std::optional<Mismatch> find_outliers(const std::string& name, const Array& got, const Bounds& bounds) {
+std::optional<Mismatch> find_outliers(const std::string& name, const Array& got, const Bounds& bounds,
+                                      bool nan_may_vanish) {
   using T = Bounds::Stored<I>;
   const Array nearest = copy_of(got), mask = Array::zeros(got.shape(), boolean);
   bool is_wrong = false;
   for (std::int64_t i = 0; i < got.size(); ++i) {
     const I allowed = bounds.at<I>(i);
     const T x = flat<T>(got)[i];
-    if (admits(allowed, x)) continue;
+    if (admits(allowed, x, nan_may_vanish)) continue;
     flat<T>(nearest)[i] = static_cast<T>(x < allowed.low ? allowed.low : allowed.high);
     flat<bool>(mask)[i] = is_wrong = true;
   }
@@ -32,12 +42,13 @@ std::optional<Mismatch> find_outliers(const std::string& name, const Array& got,
   return mismatch;
 }
 
-std::optional<Mismatch> judge_output(const std::string& name, const Array& got, DType dtype, const Bounds& bounds) {
+std::optional<Mismatch> judge_output(const std::string& name, const Array& got, DType dtype, const Bounds& bounds,
+                                     bool nan_may_vanish) {
   if (got.dtype() != dtype || got.shape() != bounds.low.shape()) {
     return Mismatch{.name = name,
                     .type_error = message("it is {}, but should be {}{}", got, dtype, bounds.low.shape())};
   }
-  return (is_float(dtype) ? find_outliers<Reals> : find_outliers<Wholes>)(name, widened(got), bounds);
+  return (is_float(dtype) ? find_outliers<Reals> : find_outliers<Wholes>)(name, widened(got), bounds, nan_may_vanish);
 }
 
 /// A float counts if its width is at most a sixteenth of its own magnitude plus the tensor's median one.
@@ -89,6 +100,15 @@ Oracle::Oracle(const Graph& graph, ArgumentSpan args, bool keep_promoted)
   outputs_ = interpret_bounds(graph, args, keep_promoted);
 }
 
+Oracle::Oracle(const Graph& graph, ArgumentSpan args, const Settings& settings)
+    : graph_(graph),
+      is_rewritten_(settings.pattern_rewrites &&
+                    count_library_ops(rewrite_patterns(graph)) != count_library_ops(graph)),
+      before_(with_own_outputs(graph, args)) {
+  const DefaultFloatMode float_mode;
+  outputs_ = interpret_bounds(graph, args, settings.keep_promoted || is_rewritten_);
+}
+
 std::vector<Mismatch> Oracle::judge(ArgumentSpan args, std::span<const Array> returned) const {
   const DefaultFloatMode float_mode;
   std::vector<Mismatch> mismatches;
@@ -96,7 +116,7 @@ std::vector<Mismatch> Oracle::judge(ArgumentSpan args, std::span<const Array> re
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!outputs_[i]) continue;
     const ValueId value = i < args.size() ? graph_.parameters[i].value : graph_.body.tensor_yields[i - args.size()];
-    if (auto mismatch = judge_output(outcome.title(i), outcome[i], graph_[value].dtype, *outputs_[i])) {
+    if (auto mismatch = judge_output(outcome.title(i), outcome[i], graph_[value].dtype, *outputs_[i], is_rewritten_)) {
       add_writers(*mismatch, graph_, before_, i);
       mismatches.push_back(std::move(*mismatch));
     }

@@ -11,6 +11,8 @@
 
 namespace tilery::detail {
 
+struct Settings;
+
 /// Knows, for each element that a launch produces, every value that a correct back end may give. So it needs no
 /// tolerance, and a discrete result may differ only where rounding can change the decision.
 class Oracle {
@@ -18,6 +20,9 @@ class Oracle {
   /// Takes the arguments as they are before the launch, and leaves them so. `graph` must outlive the oracle.
   /// Throws if a check of the graph fails. A division by zero or an index out of range only leaves values unknown.
   Oracle(const Graph& graph, ArgumentSpan args, bool keep_promoted = true);
+  /// For a launch under `settings`. Where a pattern is rewritten to one library op, its inner values are not rounded,
+  /// and a NaN may become a number, as in a row of attention that is all masked.
+  Oracle(const Graph& graph, ArgumentSpan args, const Settings& settings);
 
   /// The outputs of a finished launch that leave their bounds.
   [[nodiscard]] std::vector<Mismatch> judge(ArgumentSpan args, std::span<const Array> returned) const;
@@ -32,6 +37,7 @@ class Oracle {
 
  private:
   const Graph& graph_;
+  bool is_rewritten_ = false;
   std::vector<KernelArgument> before_;
   std::vector<std::optional<Bounds>> outputs_;
 };

@@ -273,7 +273,7 @@ TEST_CASE("the sweep has a recipe for every primitive", "[dsl][sweep]") {
 TEST_CASE("every primitive stays within its error bounds", "[dsl][sweep]") {
   const DType dtype = GENERATE(from_range(detail::all_dtypes));
 #ifdef TILERY_SANITIZED
-  constexpr int thinning = 8;  // Each recipe still meets most trials, in one dtype or another.
+  constexpr int thinning = 43;  // The interpreter is slow there, so each recipe meets about one trial.
 #else
   constexpr int thinning = 1;
 #endif

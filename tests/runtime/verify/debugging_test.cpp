@@ -203,6 +203,7 @@ TEST_CASE("check_accuracy catches a constant that was changed after it was packe
   CHECK(kernel.compile_count() == 1);
 }
 
+#ifndef TILERY_SANITIZED  // It takes large products to widen the bounds.
 TEST_CASE("where the bounds are too wide to tell, check_accuracy warns of a far result", "[verify][options]") {
   const Array x = Array::random({4, 256}), w = Array::random({256, 256}, f32, {.seed = 1, .low = -0.1, .high = 0.1});
   const auto layers = [](Tensor a, Tensor b) {
@@ -217,6 +218,7 @@ TEST_CASE("where the bounds are too wide to tell, check_accuracy warns of a far 
   CHECK_THAT(kernel, verifies_on(x, w));
   CHECK_THAT(log.text(), mentions("is far from the interpreter"));
 }
+#endif
 
 TEST_CASE("debug_mode waits, and logs arguments, steps and the origin of a NaN", "[verify][options]") {
   const std::string root_line = this_line(2);
@@ -265,6 +267,40 @@ TEST_CASE("dump_repro writes one case for each variant, which runs by itself", "
   const ScopedOption blocked("dump_repro", folder.path("dumps/___bump_0/program.json"));
   CHECK_THROWS_WITH(kernel(x), mentions("dump_repro: cannot create a folder"));
   CHECK_THROWS_WITH(kernel(x), mentions("dump_repro: cannot create a folder"));
+}
+
+TEST_CASE("a dumped case keeps the kernel's own goldens, so that it fails as the launch did", "[verify][options]") {
+  const TempFolder folder;
+  Kernel kernel = doubling_in_tiles();
+  kernel.set_option("dump_repro", folder.path());
+  const Array golden = line_of({1, 2}, 5, 0);
+  kernel.set_verify_golden_data({std::nullopt, golden}, {.atol = 0.5});
+  CHECK_THROWS_WITH(kernel(counting({1, 2}), counting({1, 2})), mentions("is 2, expected 5"));
+  const detail::Case loaded = detail::load_case(folder.path("double_0"));
+  CHECK_THAT(loaded.outputs.at(0).golden.value(), matches(golden));
+  CHECK(loaded.outputs.at(0).tolerance.atol == 0.5);
+}
+
+TEST_CASE("check_accuracy allows what the rewrite of attention may change", "[verify][options]") {
+  const auto attend = [](Tensor x, Tensor mask, Tensor wq, Tensor wk, Tensor wv, Tensor bias) {
+    const auto heads = [&](const Tensor& w, const Extents& order) {
+      return permute(reshape(matmul(x, w) + bias, {1, 6, 2, 4}), order);
+    };
+    const Tensor weights = softmax(matmul(heads(wq, {0, 2, 1, 3}), heads(wk, {0, 2, 3, 1})) + mask);
+    return reshape(permute(matmul(weights, heads(wv, {0, 2, 1, 3})), {0, 2, 1, 3}), {1, 6, 8});
+  };
+  Kernel kernel = jit("attend", attend,
+                      {input("x", {1, 6, 8}), input("mask", {6, 6}), constant("wq", {8, 8}), constant("wk", {8, 8}),
+                       constant("wv", {8, 8}), constant("bias", {8})});
+  kernel.set_option("keep_promoted", false);
+  kernel.set_option("verify_passes", true);
+  const Array mask = Array::zeros({6, 6});
+  std::fill_n(mask.data<float>(), 6, -HUGE_VALF);
+  const auto random = [](const Extents& shape, int seed) { return Array::random(shape, f16, {.seed = seed}); };
+  const std::vector<Array> args = {random({1, 6, 8}, 0), mask.to(f16),      random({8, 8}, 1),
+                                   random({8, 8}, 2),    random({8, 8}, 3), random({8}, 4)};
+  CHECK(values(kernel(args)[0])[0] == 0);
+  CHECK(kernel.verify(args).text == "");
 }
 
 TEST_CASE("a matcher that fails shows the report", "[verify][catch2]") {
