@@ -192,6 +192,14 @@ class TileProduct {
       call_.ahead = lookahead();
       return strips_.count;
     }
+    if (const Matrix& out = tile_.out; tile_.k <= 32 && strips_.count > few_strips && std::abs(out.row_stride) <= 512) {
+      // Short sums wait for the lines of their result, and the CPU cannot follow several rows within one page.
+      const auto below = reinterpret_cast<std::uintptr_t>(out.at(0, first_n_)) + strip_rows * out.row_stride;
+      next_ = {below + cache_line - 1, out.row_stride, format_.columns * word_bytes,
+               strips_.short_rows * out.row_stride};
+      shape_.prefetch = Prefetch::cursor;
+      return 0;
+    }
     const bool ends_row = first_n_ + width_ == tile_.n;
     const bool ends_tile = ends_row && first_k_ + depth_ == tile_.k;
     const bool is_tile_of_more = tile_.k <= 128 && tile_.b.row_stride > tile_.n * tile_.b.column_stride;

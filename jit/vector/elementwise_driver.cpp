@@ -108,7 +108,7 @@ void run_elementwise(const Passes& passes, const Call& call, Grain grain, bool g
     const std::int64_t tasks = core != nullptr ? task_count(elements, elements, grain, *core) : 1;
     const Tiling tiling(
         pass, call, gathers ? std::min(elements / tasks, gathered_width * gathered_width) : elements / tasks, gathers);
-    if (core == nullptr) {
+    if (core == nullptr || core->available() == 1) {
       tiling.run(0, tiling.count());
     } else {
       share_units(*core, tiling.count(), std::min(tiling.count(), tasks + 1),

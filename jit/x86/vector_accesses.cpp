@@ -72,6 +72,8 @@ void StreamEmitter::load_vector(const Node& node, Piece piece, const Vector& res
   if (element_bytes(node.format) == 8) return load_halves(node, piece, result);
   const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
   if (!piece.is_tail) return widen(node.format, result, address);
+  // Short rows are mostly cut from long ones, whose next line a later tile reads. The CPU cannot foresee that.
+  code_.prefetcht0(code_.ptr[address.getRegExp() + 64]);
   if (!code_.avx512) return code_.vmaskmovps(result, avx2_tail_mask(), address);
   // Plain moves, because not every emulator lets the mask of a conversion suppress a fault.
   const auto masked = [&](const Xbyak::Xmm& target) { return target | code_.tail_lanes | code_.T_z; };
@@ -175,7 +177,31 @@ void StreamEmitter::store(const Node& node, Piece piece, const Vector& value) {
   const Xbyak::Address address = code_.ptr[adjacent(node, piece)];
   if (!piece.is_tail) return node.bypasses_cache ? code_.vmovntps(address, value) : code_.vmovups(address, value);
   if (code_.avx512) return code_.vmovups(address | code_.tail_lanes, value);
-  code_.vmaskmovps(address, avx2_tail_mask(), value);
+  store_tail_in_pieces(address, value);
+}
+
+// AVX2's masked store is microcoded on AMD's CPUs, where it takes several times as long.
+void StreamEmitter::store_tail_in_pieces(const Xbyak::Address& address, const Vector& value) {
+  const Xbyak::Xmm rest = code_.quad(registers_.temporary());
+  const Xbyak::Address place = code_.ptr[code_.lane_address];
+  code_.lea(code_.lane_address, address);
+  code_.vmovaps(rest, code_.quad(value));
+  for (const int lanes : {4, 2, 1}) {
+    Xbyak::Label skip;
+    code_.test(tail_count(), lanes);
+    code_.jz(skip);
+    if (lanes == 4) {
+      code_.vmovups(place, rest);
+      code_.vextractf128(rest, value, 1);
+    } else if (lanes == 2) {
+      code_.vmovlps(place, rest);
+      code_.vunpckhpd(rest, rest, rest);
+    } else {
+      code_.vmovss(place, rest);
+    }
+    if (lanes > 1) code_.add(code_.lane_address, 4 * lanes);
+    code_.L(skip);
+  }
 }
 
 void StreamEmitter::store_packed(const Node& node, Piece piece, const Vector& value) {

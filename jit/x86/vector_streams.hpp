@@ -56,6 +56,7 @@ class StreamEmitter {
   void load_halves(const Node& node, Piece piece, const Vector& result);
   void load_by_lane(const Node& node, Piece piece, const Vector& result);
   void load_tail_by_lane(const Node& node, Piece piece, const Vector& result);
+  void store_tail_in_pieces(const Xbyak::Address& address, const Vector& value);
   void store_packed(const Node& node, Piece piece, const Vector& value);
   void store_halves(const Node& node, Piece piece, const Vector& low);
   void store_by_lane(const Node& node, Piece piece, const Vector& value, int within);
