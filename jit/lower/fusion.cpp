@@ -34,7 +34,8 @@ const Term* Fusion::load(View view, Group& group) {
   for (const Term* earlier : group.loads) {
     if (earlier->view.is_same_as(view)) return earlier;
   }
-  return group.loads.emplace_back(add({.kind = Term::Kind::load, .dtype = view.dtype, .view = std::move(view)}));
+  const DType dtype = view.dtype;
+  return group.loads.emplace_back(add({.kind = Term::Kind::load, .dtype = dtype, .view = std::move(view)}));
 }
 
 const Term* Fusion::term_of(ValueId id, const Extents& extents, Group& group) {

@@ -13,7 +13,11 @@ void print(std::string_view text) {
   throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
 }
 
-void print_error(std::string_view text) { std::fprintf(stderr, "tilery: %s\n", printable(text).c_str()); }
+void print_error(std::string_view text) {
+  std::string shown = printable(text, "\n");
+  for (std::size_t at = 0; (at = shown.find('\n', at)) != std::string::npos;) shown.insert(++at, "  ");
+  std::fprintf(stderr, "tilery: %s\n", shown.c_str());
+}
 
 std::string printable(std::string_view text, std::string_view kept) {
   constexpr std::string_view hex_digits = "0123456789abcdef";

@@ -11,7 +11,8 @@ using namespace tilery;
 static_assert(!std::is_constructible_v<Int, double> && !std::is_constructible_v<bool, Bool>);
 static_assert(std::is_convertible_v<std::size_t, Int> && std::is_convertible_v<short, Int>);
 static_assert(std::is_same_v<decltype(Int() + 1), Int> && std::is_same_v<decltype(1 < Int()), Bool>);
-static_assert(std::is_same_v<decltype(Int() * Tensor()), Tensor> && std::is_same_v<decltype(1 == Tensor()), Tensor>);
+static_assert(std::is_same_v<decltype(Int() * Tensor()), Tensor>);
+static_assert(std::is_same_v<decltype(1 == Tensor()), Tensor>);
 static_assert(std::is_base_of_v<std::runtime_error, Error>);
 
 namespace {

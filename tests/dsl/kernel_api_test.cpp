@@ -32,7 +32,9 @@ struct FoundingCase {
     }
     for (std::size_t tile = 0; tile < p_sums.size(); ++tile) {
       const int p = p_sums[tile], pq = pq_sums[tile];
-      for (int i = 0; i < 256 * 64; ++i) *sums++ = static_cast<float>((i / 64 - 100) * (pq + p * (i % 64)));
+      for (int row = 0; row < 256; ++row) {
+        for (int column = 0; column < 64; ++column) *sums++ = static_cast<float>((row - 100) * (pq + p * column));
+      }
     }
   }
 

@@ -50,7 +50,8 @@ T reduce_row(const Node& node, std::span<const T> row) {
       return static_cast<float>(squares_around(row, mean_of(row)) / freedom);
     }
   }
-  if (node.is(sum_op)) return static_cast<T>(std::accumulate(row.begin(), row.end(), Accumulator<T>{0}));
+  if (node.is(sum_op))
+    return static_cast<T>(std::accumulate(row.begin(), row.end(), Accumulator<T>{0}, std::plus<Accumulator<T>>()));
   return static_cast<T>(std::accumulate(row.begin(), row.end(), Accumulator<T>{1}, std::multiplies<Accumulator<T>>()));
 }
 
