@@ -4,8 +4,10 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "jit/passes/walk.hpp"
+#include "jit/plan/succession.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -118,15 +120,29 @@ class Placer {
 }  // namespace
 
 Plan place_buffers(Plan plan) {
-  const Lives lives(plan);
+  const std::map<BufferId, BufferId> chained = chain_buffers(plan);
+  std::vector<Life> lives = Lives(plan).all();
+  std::vector<Buffer> places = plan.buffers;  // The first of a chain stands for all of it.
+  for (const auto& [later, first] : chained) {
+    Life& life = lives[index_of(first)];
+    life.death = std::max(life.death, std::exchange(lives[index_of(later)], {}).death);
+    std::int64_t& bytes = places[index_of(first)].max_bytes;
+    bytes = std::max(bytes, plan[later].max_bytes);
+  }
   std::set<std::tuple<int, bool, std::size_t>> events;  // At one position, births come first.
   for (std::size_t buffer = 0; buffer < plan.buffers.size(); ++buffer) {
-    const Life life = lives.all()[buffer];
+    const Life life = lives[buffer];
     if (life.birth >= 0) events.insert({{life.birth, false, buffer}, {life.death, true, buffer}});
   }
   Placer placer(plan);
   for (const auto& [position, is_death, buffer] : events) {
-    is_death ? placer.release(plan.buffers[buffer]) : placer.place(plan.buffers[buffer]);
+    is_death ? placer.release(places[buffer]) : placer.place(places[buffer]);
+  }
+  for (std::size_t buffer = 0; buffer < places.size(); ++buffer) {
+    const auto link = chained.find(static_cast<BufferId>(buffer));
+    const Buffer& place = places[link != chained.end() ? index_of(link->second) : buffer];
+    plan.buffers[buffer].kind = place.kind;
+    plan.buffers[buffer].place = place.place;
   }
   return plan;
 }

@@ -46,7 +46,9 @@ std::unique_ptr<DeviceCore> new_core_for_this_thread() {
 
 int DeviceCore::available() const {
   int free = cores_;
-  for (Job* job = job_; job != nullptr && free > 1; job = job->parent) free -= job->backlog(lane_, free - 1);
+  for (Job* job = job_; job != nullptr && free > 1; job = job->parent) {
+    if (job->has_like_tasks) free -= job->backlog(lane_, free - 1);
+  }
   return free;
 }
 

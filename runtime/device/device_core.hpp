@@ -40,7 +40,7 @@ class DeviceCore final : public Core {
   /// For the rest of the launch, each core notes what it does in the log for its lane.
   void log_to(std::vector<CoreLog>& logs) { logs_ = logs.data(); }
 
-  /// Counts the cores for which the enclosing jobs have no task left, as they are idle or about to be.
+  /// Counts the cores for which the enclosing loops have no task left, as they are idle or about to be.
   [[nodiscard]] int available() const override;
 
   /// Aligned to 64, like every buffer below. Pages cost nothing until they are touched.

@@ -14,6 +14,7 @@ GraphJob::GraphJob(std::span<const std::vector<int>> successors, std::span<const
       run_node_(run_node),
       entries_(successors.size()),
       roots_(std::count(predecessor_counts.begin(), predecessor_counts.end(), 0), core_count) {
+  has_like_tasks = false;
   int roots = 0;
   for (int node = 0; node < std::ssize(entries_); ++node) {
     if (predecessor_counts[node] == 0) entries_[roots++].root = node;

@@ -38,7 +38,7 @@ class GraphJob final : public Job {
   std::span<const int> predecessor_counts_;
   FunctionRef<void(DeviceCore&, int)> run_node_;
   std::vector<Entry> entries_;
-  alignas(cache_line_bytes) std::atomic<int> queue_head_ = 0;
+  alignas(apart_bytes) std::atomic<int> queue_head_ = 0;
   std::atomic<int> queue_tail_ = 0;
   IndexRanges roots_;
 };

@@ -8,7 +8,8 @@
 
 namespace tilery::detail {
 
-inline constexpr int cache_line_bytes = 64;
+/// Keeps apart what different cores write: two cache lines, since reading one prefetches the next.
+inline constexpr int apart_bytes = 128;
 
 /// The indices [0, count), for cores to claim. Each lane starts on a contiguous range of its own, so it meets the same
 /// data in every launch and shares no counter until it has finished and turns to the others' ranges.
@@ -63,7 +64,7 @@ class IndexRanges {
   static constexpr int max_ranges = 64;
 
   // Plain integers, since an array of std::atomic would be cleared whole for each job.
-  struct alignas(cache_line_bytes) Range {
+  struct alignas(apart_bytes) Range {
     std::uint64_t next;
     std::uint64_t stop;
   };

@@ -39,6 +39,9 @@ class Job {
   CoreLog* logs = nullptr;    ///< One for each lane, if the launch is profiled.
   int step = -1;              ///< The step that the profiler charges its tasks to.
 
+  /// Whether a task in the backlog takes about as long as one that runs, and so keeps another core away meanwhile.
+  bool has_like_tasks = true;
+
  protected:
   ~Job() = default;
   virtual void cancel() = 0;

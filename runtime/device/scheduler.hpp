@@ -33,13 +33,13 @@ class Scheduler {
  private:
   // Slots outlive their jobs, so a core may look at one at any time. Only joining makes `job` safe to follow.
   struct Slot {
-    alignas(cache_line_bytes) std::atomic<std::uint64_t> state = 0;  // Offer number, open flag, count of helpers.
+    alignas(apart_bytes) std::atomic<std::uint64_t> state = 0;  // Offer number, open flag, count of helpers.
     std::atomic<std::uint64_t> lineage = 0;
     std::atomic<int> cores = 0;
     std::atomic<int> owners_cpu = -1;
     Job* job = nullptr;
-    alignas(cache_line_bytes) std::atomic<bool> taken = false;  // Apart from the line that idle cores poll.
-    alignas(cache_line_bytes) Sleeper owner;
+    alignas(apart_bytes) std::atomic<bool> taken = false;  // Apart from the line that idle cores poll.
+    alignas(apart_bytes) Sleeper owner;
 
     // `within` has the bit of the job that the core waits for, if it does.
     [[nodiscard]] bool admits(int lane, std::uint64_t within) const {

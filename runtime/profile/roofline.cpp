@@ -15,19 +15,27 @@ namespace {
 
 constexpr std::size_t task_bytes = std::size_t{1} << 20;
 
-/// The best of a few trials, since whatever else runs on the machine can only slow one down.
+/// The best of a few trials, since whatever else runs on the machine can only slow one down. A trial is cut short where
+/// tasks are very slow, as under an emulator.
 double tasks_per_second(DeviceCore& owner, std::int64_t count, FunctionRef<void(int lane, std::int64_t index)> task) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(15);
-  std::chrono::duration<double> best = std::chrono::hours(1);
+  double best = 0;
   for (int trial = 0; trial < 2 || Clock::now() < deadline; ++trial) {
     const Clock::time_point start = Clock::now();
+    std::atomic<std::int64_t> done = 0;
     owner.share(count, [&](DeviceCore& core, Tasks& tasks) {
-      while (const auto index = tasks.next()) task(core.lane(), *index);
+      std::int64_t own = 0;
+      while (const auto index = tasks.next()) {
+        if (own > 0 && Clock::now() - start > std::chrono::milliseconds(30)) continue;
+        task(core.lane(), *index);
+        ++own;
+      }
+      done += own;
     });
-    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+    best = std::max(best, static_cast<double>(done) / std::chrono::duration<double>(Clock::now() - start).count());
   }
-  return static_cast<double>(count) / best.count();
+  return best;
 }
 
 double ops_per_second(DeviceCore& owner, double (*repeat)(std::int64_t)) {

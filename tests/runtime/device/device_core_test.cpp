@@ -148,6 +148,15 @@ TEST_CASE("cores count as available once a loop has no task left for them", "[de
   CHECK(total == 4);
 }
 
+TEST_CASE("nodes that wait in a graph keep no core from a large one", "[device]") {
+  const std::vector<std::vector<int>> successors(100);
+  std::atomic<int> total = 0;
+  Launch(Device(), 2).core().run_graph(successors, std::vector<int>(100), [&](DeviceCore& core, int) {
+    total += core.available();
+  });
+  CHECK(total == 200);
+}
+
 TEST_CASE("an exception cancels the remaining tasks and leaves the core usable", "[device]") {
   const Launch launch(Device(), GENERATE(1, 3));
   const auto fail_once = [](Core&, std::int64_t index) {

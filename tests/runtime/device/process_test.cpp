@@ -22,8 +22,6 @@ using namespace tilery;
 
 namespace {
 
-bool adds_one(const Kernel& add_one) { return test::all_are(add_one(Array::zeros({test::many}))[0], 1); }
-
 template <class Body>
 void run_on_threads(int count, const Body& body) {
   std::vector<std::thread> threads;
@@ -31,6 +29,9 @@ void run_on_threads(int count, const Body& body) {
   for (int thread = 0; thread < count; ++thread) threads.emplace_back(body, thread);
   for (std::thread& thread : threads) thread.join();
 }
+
+#ifndef TILERY_SANITIZED
+bool adds_one(const Kernel& add_one) { return test::all_are(add_one(Array::zeros({test::many}))[0], 1); }
 
 std::int64_t resident_bytes() {
   std::int64_t mapped = 0, resident = 0;
@@ -46,6 +47,7 @@ std::int64_t late_growth(int count, const Call& call) {
   for (int index = count / 2; index < count; ++index) call(index);
   return resident_bytes() - before;
 }
+#endif
 
 }  // namespace
 

@@ -103,6 +103,27 @@ TEST_CASE("the many results of a super kernel are arrays of their own, launch af
   for (int launch = 0; launch < 4; ++launch) CHECK(test::all_are(kept[launch], static_cast<float>(launch * 50 + 1)));
 }
 
+TEST_CASE("a long super kernel reuses the memory of what it has finished with", "[super_kernel]") {
+  const auto towers = [](Tensor x, Tensor w) {
+    const SuperKernel scope("sp1");
+    Tensor left = x, right = x * 0.5;
+    for (int layer = 0; layer < 20; ++layer) {
+      left = tanh(matmul(left, w));
+      right = tanh(matmul(right, w));
+    }
+    return std::vector{left, right};
+  };
+  const Kernel kernel = jit("towers", towers, {input("x", {Dynamic, 64}), input("w", {64, 64})});
+  const Array x = Array::random({40, 64}), w = Array::random({64, 64});
+  const std::string text = kernel.explain(x, w);
+  CHECK_THAT(text, mentions("side by side"));
+  CHECK_THAT(text, mentions("in workspace 3") && !mentions("in workspace 6"));
+  const ScopedOption cores("cores", 2);
+  const std::vector<Array> scoped = kernel(x, w);
+  const ScopedOption off("super_kernels", false);
+  CHECK(std::ranges::equal(scoped, kernel(x, w), test::same_bits));
+}
+
 TEST_CASE("an error in a super kernel comes out of the call, and the next call works", "[super_kernel]") {
   const Kernel kernel = jit("branches", [](Tensor x, Tensor rows) {
     const SuperKernel scope("sp1");
