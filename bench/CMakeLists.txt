@@ -1,5 +1,5 @@
 # Each NAME.cpp or NAME/*.cpp here is a program bench_NAME, and the target `benchmarks` builds them all.
-# Peers are optional. CMAKE_PREFIX_PATH picks conda-forge's over the system's.
+# Peers are optional. Those in .cache/matmul come before the system's.
 
 find_package(CLI11 REQUIRED)
 find_package(OpenMP QUIET COMPONENTS CXX)
@@ -29,8 +29,9 @@ add_dependencies(benchmarks measure_limits)
 
 # Links a peer to bench_matmul and defines TILERY_HAS_<name>, if the header and the library are there.
 function(tilery_add_peer name header library)
-  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES openblas-pthread openblas)
-  find_library(${name}_LIBRARY ${library})
+  set(conda ${PROJECT_SOURCE_DIR}/.cache/matmul)
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${conda}/include PATH_SUFFIXES openblas-pthread openblas NO_CACHE)
+  find_library(${name}_LIBRARY ${library} HINTS ${conda}/lib NO_CACHE)
   if(${name}_INCLUDE_DIR AND ${name}_LIBRARY AND TARGET bench_matmul)
     target_include_directories(bench_matmul SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
     target_link_libraries(bench_matmul PRIVATE ${${name}_LIBRARY})

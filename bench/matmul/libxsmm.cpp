@@ -26,9 +26,9 @@ std::vector<Contender> prepare_libxsmm(const Problem& p, int cores) {
 
 }  // namespace
 
-Peer libxsmm() { return {"libxsmm", "libxsmm=1.17", LIBXSMM_VERSION, prepare_libxsmm}; }
+Peer libxsmm() { return {"libxsmm", LIBXSMM_VERSION, prepare_libxsmm}; }
 
 }  // namespace tilery::bench
 #else
-tilery::bench::Peer tilery::bench::libxsmm() { return {"libxsmm", "libxsmm=1.17"}; }
+tilery::bench::Peer tilery::bench::libxsmm() { return {"libxsmm"}; }
 #endif

@@ -86,7 +86,7 @@ std::vector<Contender> prepare_onednn(const Problem& p, int cores) {
 
 Peer onednn() {
   const dnnl::version_t& version = *dnnl::version();
-  return {"oneDNN", "onednn", detail::message("{}.{}.{}", version.major, version.minor, version.patch), prepare_onednn};
+  return {"oneDNN", detail::message("{}.{}.{}", version.major, version.minor, version.patch), prepare_onednn};
 }
 
 Sgemm onednn_sgemm(int cores) {
@@ -100,7 +100,7 @@ Sgemm onednn_sgemm(int cores) {
 #else
 namespace tilery::bench {
 
-Peer onednn() { return {"oneDNN", "onednn"}; }
+Peer onednn() { return {"oneDNN"}; }
 Sgemm onednn_sgemm(int /*cores*/) { return nullptr; }
 
 }  // namespace tilery::bench

@@ -31,10 +31,10 @@ Peer openblas() {
   const std::string_view config = openblas_get_config();  // "OpenBLAS 0.3.21 DYNAMIC_ARCH ..."
   const std::string_view rest = config.substr(config.find(' ') + 1);
   const std::string version = std::string(rest.substr(0, rest.find(' '))) + " for " + openblas_get_corename();
-  return {"OpenBLAS", "openblas", version, prepare_openblas};
+  return {"OpenBLAS", version, prepare_openblas};
 }
 
 }  // namespace tilery::bench
 #else
-tilery::bench::Peer tilery::bench::openblas() { return {"OpenBLAS", "openblas"}; }
+tilery::bench::Peer tilery::bench::openblas() { return {"OpenBLAS"}; }
 #endif

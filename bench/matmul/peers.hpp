@@ -11,7 +11,6 @@ namespace tilery::bench {
 
 struct Peer {
   std::string name;
-  std::string package;  ///< On conda-forge.
   std::string version{};
 
   /// Its ways to solve a problem on that many cores, if it has any. Null if it is absent.

@@ -41,7 +41,7 @@ class Products {
     for (const double lead : leads) logarithms += std::log(lead);
     const double mean = std::exp(logarithms / static_cast<double>(leads.size()));
     suite_.add_figure({group, "geometric mean", cores_, mean, "x the best peer", constant ? 1.05 : 1.0});
-    suite_.add_figure({group, "worst shape", cores_, std::ranges::min(leads), "x the best peer",
+    suite_.add_figure({group, "worst shape", cores_, *std::min_element(leads.begin(), leads.end()), "x the best peer",
                        constant ? std::optional(0.95) : std::nullopt});
   }
 
