@@ -191,10 +191,29 @@ void play_wide_sum(Author& author, const Move& /*move*/) {
   author.give(total);
 }
 
-constexpr MoveKind computing_kinds[] = {{"binary", play_binary, 14},      {"unary", play_unary, 8},
-                                        {"select", play_select, 3},       {"cast", play_cast, 5},
-                                        {"reduction", play_reduction, 9}, {"row op", play_row_op, 4},
-                                        {"matmul", play_matmul, 7},       {"wide sum", play_wide_sum, 1}};
+/// Products that feed sums, whose operands are constants, or die there, or live on: each is another form of FMA.
+void play_multiply_adds(Author& author, const Move& /*move*/) {
+  const Tensor x = author.take(TypeClass::floating);
+  std::vector<Tensor> terms = {x, author.as(author.broadcasting_to(x.valid_shape()), TypeClass::floating)};
+  const auto some_term = [&] { return terms.end()[-1 - author.below(std::ssize(terms))]; };
+  const auto some_operand = [&] {
+    return author.one_in(3) ? Operand(0.25 * (1 + author.below(7))) : Operand(some_term());
+  };
+  for (int left = 1 + author.below(12); left > 0; --left) {
+    const Tensor factor = some_term(), product = factor * some_operand();
+    const Operand addend = some_operand();
+    const int kind = author.below(3);
+    terms.push_back(kind == 0 ? add(product, addend) : kind == 1 ? sub(product, addend) : sub(addend, product));
+  }
+  Tensor total = clone(terms.back());
+  for (std::size_t i = author.below(std::ssize(terms)); i + 1 < terms.size(); ++i) total = total - terms[i];
+  author.give(total);
+}
+
+constexpr MoveKind computing_kinds[] = {
+    {"binary", play_binary, 14}, {"unary", play_unary, 8},         {"select", play_select, 3},
+    {"cast", play_cast, 5},      {"reduction", play_reduction, 9}, {"row op", play_row_op, 4},
+    {"matmul", play_matmul, 7},  {"wide sum", play_wide_sum, 1},   {"multiply-adds", play_multiply_adds, 3}};
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 // The moves for memory, loops, branches, scopes and hints.
 #include <algorithm>
+#include <cmath>
 
 #include "dsl/control.hpp"
 #include "dsl/hints.hpp"
@@ -8,9 +9,8 @@
 namespace tilery::fuzz {
 namespace {
 
-void add_memory(Author& author) {
-  const Shape shape = author.one_in(2) ? author.take().valid_shape() : author.some_shape();
-  const DType dtype = author.some_dtype();
+void add_memory(Author& author, const Shape& shape, TypeClass wanted = TypeClass::any) {
+  const DType dtype = author.some_dtype(wanted);
   if (author.promises() == 0 && !author.one_in(3)) {
     return author.places.push_back(author.new_place(shape, dtype, Role::inout));
   }
@@ -22,7 +22,9 @@ void add_memory(Author& author) {
 
 /// A box that has been used before, or one near it. A near miss is what a proof of independence must not overlook.
 Place some_place(Author& author) {
-  if (author.places.empty() || author.one_in(8)) add_memory(author);
+  if (author.places.empty() || author.one_in(8)) {
+    add_memory(author, author.one_in(2) ? author.take().valid_shape() : author.some_shape());
+  }
   Place place = author.places.end()[-1 - (author.one_in(2) ? author.below(std::ssize(author.places)) : 0)];
   const Tensor whole(place.whole);
   const int kind = author.below(5);
@@ -66,6 +68,40 @@ void play_store(Author& author, const Move& /*move*/) {
   if (kind == 1 && is_number) return author.window(place) += value;
   if (kind == 2 && author.one_in(2)) return author.window(place) = author.below(2);
   author.window(place) = value;
+}
+
+/// Stores a function of some memory to that memory, from the same first element but in another order.
+void play_overwrite(Author& author, const Move& /*move*/) {
+  const Int n = author.some_length(static_cast<std::int64_t>(std::sqrt(author.room({}))));
+  if (author.situations.least(n) < 2) return;
+  add_memory(author, {n, n}, TypeClass::number);
+  const Tensor square = author.window(author.places.back());
+  const int kind = author.below(4);
+  const Tensor other = kind == 0   ? transpose(square, 0, 1)
+                       : kind == 1 ? square(0)
+                       : kind == 2 ? unsqueeze(square(all, 0), 1)
+                                   : square(all, 0);
+  square(all) = other + (author.one_in(2) ? square : author.broadcasting_to({n, n}));
+  if (author.one_in(2)) author.give(square);
+}
+
+/// A loop whose iterations read and write rows of one memory, which may or may not meet.
+void play_recurrence(Author& author, const Move& /*move*/) {
+  if (author.promises() > 0 || author.room({12}) == 0) return;
+  const Int width = author.some_length(author.room({12}));
+  add_memory(author, {12, width}, TypeClass::number);
+  const Tensor memory = author.window(author.places.back());
+  const int rows = author.one_of({1, 1, 2, 3}), read_at = author.below(3), write_at = author.below(3);
+  const int write_stride = author.one_of({1, 2, 0, 3}), read_stride = author.one_in(3) ? author.below(3) : write_stride;
+  const auto rows_at = [&](const Int& start) { return rows == 1 ? memory(start) : memory(Slice{start, start + rows}); };
+  const Tensor seen = author.window(author.new_place({3, rows, width}, memory.dtype(), Role::inout));
+  if (author.one_in(2)) author.give(clone(rows_at(read_at)));
+  for (const Int i : loop(3)) {
+    const Tensor old = rows_at(i * read_stride + read_at);
+    seen(i) = old;
+    rows_at(i * write_stride + write_at) = old + (i + 1);
+  }
+  if (author.one_in(2)) author.give(memory);
 }
 
 void play_output(Author& author, const Move& /*move*/) { author.store_in_new_output(author.take()); }
@@ -209,11 +245,17 @@ void play_hint(Author& author, const Move& /*move*/) {
   set_cube_tile_shapes(m, k, n);
 }
 
-constexpr MoveKind structure_kinds[] = {{"read", play_read, 5},     {"store", play_store, 10},
-                                        {"output", play_output, 4}, {"item", play_item, 2},
-                                        {"loop", play_loop, 5, 1},  {"tiles", play_tiles, 6, 1},
-                                        {"cond", play_cond, 3, 2},  {"super kernel", play_super_kernel, 3, 1},
-                                        {"hint", play_hint, 3}};
+constexpr MoveKind structure_kinds[] = {{"read", play_read, 5},
+                                        {"store", play_store, 10},
+                                        {"output", play_output, 4},
+                                        {"item", play_item, 2},
+                                        {"loop", play_loop, 5, 1},
+                                        {"tiles", play_tiles, 6, 1},
+                                        {"cond", play_cond, 3, 2},
+                                        {"super kernel", play_super_kernel, 3, 1},
+                                        {"hint", play_hint, 3},
+                                        {"overwrite", play_overwrite, 1},
+                                        {"recurrence", play_recurrence, 2}};
 
 }  // namespace
 
