@@ -1,9 +1,8 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <fstream>
 
 #include "jit/backend.hpp"
 #include "runtime/cli/commands.hpp"
@@ -61,10 +60,13 @@ Timings time_case(const Case& loaded, double budget_ms, Progress& progress) {
   return timings;
 }
 
+// getrusage would not do: its peak starts as that of the process that started this one.
 double peak_memory_mib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (double kib = 0; word == "VmHWM:" && status >> kib) return kib / 1024;
+  }
+  throw Error("cannot read the peak memory from /proc/self/status");
 }
 
 std::string backend_of(const Case& loaded) {
