@@ -1,10 +1,10 @@
 // A small mixture-of-experts network in six super kernels, after the sample in torchair. It runs four steps without
 // them and four with them under the profiler, checks that the results are equal, and compares the two runs.
 // Open prof_result/no_sk_model/profile.html and prof_result/sk_model/profile.html to see the barriers go.
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
-#include <algorithm>
 #include <string>
 #include <tilery/tilery.hpp>
 #include <vector>
@@ -64,9 +64,10 @@ Tensors network(const Tensor& tokens, const Tensor& embedding, const Tensor& gat
                 const Tensor& out_c) {
   const Shared shared{gate_bias, {expert_a, expert_b, expert_c}, {out_a, out_b, out_c}};
   const auto quantize = [&](const Tensor& weight_scale, const Tensor& quant_scale) {
-    return tl::dequant_swiglu_quant(
-               sums,
-               {.weight_scale = weight_scale, .activation_scale = sum_scale, .quant_scale = quant_scale, .quant_mode = 1})
+    return tl::dequant_swiglu_quant(sums, {.weight_scale = weight_scale,
+                                           .activation_scale = sum_scale,
+                                           .quant_scale = quant_scale,
+                                           .quant_mode = 1})
         .out;
   };
   std::array<Routed, 5> routed;

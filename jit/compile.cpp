@@ -60,7 +60,8 @@ Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& o
 
 }  // namespace
 
-Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles) {
+Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options,
+                 const TunedTiles& tiles) {
   ConstantSplit split = split_off_constant_work(run_passes(early_passes, std::move(graph), options));
   std::optional<Plan> prelude;
   if (split.prelude) prelude = make_plan(std::move(*split.prelude), layouts, options, {});

@@ -19,7 +19,8 @@ struct Compiled {
 };
 
 /// Compiles a traced kernel for arguments with these layouts, one for each parameter.
-[[nodiscard]] Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles = {});
+[[nodiscard]] Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options,
+                               const TunedTiles& tiles = {});
 
 /// Runs the passes from graph to graph, and shows `visit` the result of each. Every one takes the kernel's arguments.
 void visit_passes(Graph graph, const CompileOptions& options,

@@ -10,6 +10,7 @@ namespace tilery::detail {
 
 /// Turns views into strides, fuses the other ops into steps, and generates their code. Needs a graph that is
 /// decomposed and carries no tensors, and a layout for each parameter. The plan's buffers have no places yet.
-[[nodiscard]] Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles);
+[[nodiscard]] Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options,
+                         const TunedTiles& tiles);
 
 }  // namespace tilery::detail

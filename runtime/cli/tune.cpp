@@ -24,8 +24,9 @@ int tune(const TuneRequest& request) {
                           now.candidates, fixed(now.speedup, 2)));
   };
   show({});
-  const TuneResult result =
-      naming_errors(loaded.path, [&] { return autotune(loaded.kernel(), loaded.arguments, {request.seconds, show}); });
+  const TuneResult result = naming_errors(loaded.path, [&] {
+    return autotune(loaded.kernel(), loaded.arguments, {request.seconds, show});
+  });
   progress.clear();
   print(printable(message("{} candidates: untuned {} ms, tuned {} ms\n{}kept in {}, for the option tuning_cache\n",
                           result.candidates, fixed(result.untuned_ms, 4), fixed(result.tuned_ms, 4),

@@ -26,6 +26,7 @@ struct BoundArgument {
 [[nodiscard]] std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgument> parameters);
 
 /// `log` is null unless the launch is profiled.
-void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer, KernelLog* log = nullptr);
+void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceCore& core, RunObserver* observer,
+             KernelLog* log = nullptr);
 
 }  // namespace tilery::detail

@@ -6,7 +6,9 @@
 namespace tilery::detail {
 namespace {
 
-bool holds_work(const Statement& statement) { return statement.as<RunStep>() != nullptr || !statement.bodies().empty(); }
+bool holds_work(const Statement& statement) {
+  return statement.as<RunStep>() != nullptr || !statement.bodies().empty();
+}
 
 bool starts_work(const Instruction& instruction) {
   const Opcode code = instruction.opcode;
@@ -67,7 +69,8 @@ void count_call(StepTotals& totals, const Step& step, std::span<const TensorRef>
       is_matmul ? 2 * operands[1].extents[operands[1].rank - 1] : step.operations_per_element;
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (step.operands[i].view.buffer != BufferId::none) bytes += distinct_elements(operands[i]) * size_of(operands[i].dtype);
+    if (step.operands[i].view.buffer != BufferId::none)
+      bytes += distinct_elements(operands[i]) * size_of(operands[i].dtype);
   }
   ++totals.calls;
   totals.operations += static_cast<double>(operands[0].size()) * static_cast<double>(operations);

@@ -84,7 +84,8 @@ std::shared_ptr<const std::vector<Array>> Executable::folded_constants(ArgumentS
   });
 }
 
-void Executable::run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer, KernelLog* log) const {
+void Executable::run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer,
+                     KernelLog* log) const {
   const auto folded = folded_constants(args, core);
   Bindings bindings(plan());
   bindings.add(args, is_packed_);

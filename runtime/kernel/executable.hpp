@@ -25,7 +25,8 @@ class Executable {
   /// New arrays for what the kernel returns.
   [[nodiscard]] std::vector<Array> allocate_results(ArgumentSpan args) const;
   /// The observer and the log do not see the prelude.
-  void run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer = nullptr, KernelLog* log = nullptr) const;
+  void run(ArgumentSpan args, std::span<const Array> results, DeviceCore& core, RunObserver* observer = nullptr,
+           KernelLog* log = nullptr) const;
   /// Does the work on constants that the first run would do.
   void pack(ArgumentSpan args, DeviceCore& core) const;
 

@@ -34,8 +34,8 @@ struct Variant {
   std::vector<Layout> layouts;
   Graph graph;                           ///< As traced.
   std::optional<Executable> executable;  ///< None for the interpreter.
-  bool prints = false;  ///< Whether a probe asks to be printed.
-  mutable OnceEach dumps;  ///< By the folder of `dump_repro`.
+  bool prints = false;                   ///< Whether a probe asks to be printed.
+  mutable OnceEach dumps;                ///< By the folder of `dump_repro`.
 };
 
 }  // namespace tilery::detail

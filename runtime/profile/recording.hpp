@@ -20,7 +20,7 @@ struct StepFacts {
   std::string source{};
   int phase = 0;
   std::int64_t local_bytes = 0;  ///< Of the tiles that it reads and writes in local memory.
-  bool stays_local = false; ///< Whether it touches no other memory.
+  bool stays_local = false;      ///< Whether it touches no other memory.
   bool integer = false;          ///< Whether it is an int8 matmul.
 };
 

@@ -16,7 +16,7 @@ struct TuneProgress {
 };
 
 struct TuneOptions {
-  detail::AnyNumber<double> seconds = 5;                ///< The budget. The search ends sooner if nothing is left to try.
+  detail::AnyNumber<double> seconds = 5;  ///< The budget. The search ends sooner if nothing is left to try.
   std::function<void(const TuneProgress&)> progress{};  ///< Called after each candidate. It may throw to give up.
 };
 

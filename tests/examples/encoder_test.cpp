@@ -40,7 +40,8 @@ class TinyBert {
   void write_config(const std::string& more) const {
     folder.write("config.json", R"({"model_type": "bert", "num_hidden_layers": 2, "num_attention_heads": 3,
         "hidden_size": 12, "intermediate_size": 20, "vocab_size": 9, "max_position_embeddings": 16,
-        "layer_norm_eps": 0.001)" + more + "}");
+        "layer_norm_eps": 0.001)" + more +
+                                    "}");
   }
 
   const std::string& saved() const {
@@ -86,7 +87,8 @@ class TinyBert {
   [[nodiscard]] Matrix normalised(const std::string& name, const Matrix& x) const {
     const Matrix averaging(12, 1, [](Index, Index) { return 1.0 / 12; });
     const Matrix centred = x + plain::product(x, averaging).map([](double mean) { return -mean; });
-    const Matrix scale = plain::product(centred * centred, averaging).map([](double v) { return 1 / std::sqrt(v + 0.001); });
+    const Matrix scale =
+        plain::product(centred * centred, averaging).map([](double v) { return 1 / std::sqrt(v + 0.001); });
     return centred * scale * weights.at(name + "LayerNorm.weight") + weights.at(name + "LayerNorm.bias");
   }
 

@@ -55,7 +55,7 @@ TEST_CASE("ffn is right across its tiles, and with no rows or no hidden units") 
 }
 
 TEST_CASE("ffn dequantises each expert's int8 weights") {
-  const Arrays a = {drawn({9, 6}, tl::f16),        drawn({3, 6, 20}, tl::i8, -9, 9), drawn({3, 20, 5}, tl::i8, -9, 9),
+  const Arrays a = {drawn({9, 6}, tl::f16),          drawn({3, 6, 20}, tl::i8, -9, 9), drawn({3, 20, 5}, tl::i8, -9, 9),
                     drawn({3, 20}, tl::f16, 0, 0.1), drawn({3, 5}, tl::f16, 0, 0.1),   drawn({3, 20}, tl::f16)};
   const Matrix expected = by_expert(a[0], {4, 0, 5}, 5, [&](const Matrix& x, Index e) {
     const Matrix h = plain::product(x, (expert_part(a[1], e) + expert_part(a[5], e)) * expert_part(a[3], e));
@@ -114,13 +114,12 @@ TEST_CASE("inner_precise rounds the hidden values to f16 before they are quantis
 
 TEST_CASE("another routing compiles nothing") {
   const tl::Array w1 = drawn({3, 4, 8}), w2 = drawn({3, 8, 2});
-  const tl::Kernel kernel = tl::jit(
-      "experts",
-      [](tl::Tensor x, tl::Tensor up, tl::Tensor down, tl::Tensor counts) {
-        return tl::ffn(x, up, down, "silu", {.expert_tokens = counts});
-      },
-      {tl::input("x", {"rows", 4}), tl::constant("up", {3, 4, 8}), tl::constant("down", {3, 8, 2}),
-       tl::input("counts", {3})});
+  const tl::Kernel kernel = tl::jit("experts",
+                                    [](tl::Tensor x, tl::Tensor up, tl::Tensor down, tl::Tensor counts) {
+                                      return tl::ffn(x, up, down, "silu", {.expert_tokens = counts});
+                                    },
+                                    {tl::input("x", {"rows", 4}), tl::constant("up", {3, 4, 8}),
+                                     tl::constant("down", {3, 8, 2}), tl::input("counts", {3})});
   for (const std::vector<Index>& sizes : {std::vector<Index>{1, 2, 3}, {0, 200, 0}, {0, 0, 0}, {5, 0, 150}}) {
     const tl::Array x = drawn({sizes[0] + sizes[1] + sizes[2], 4});
     const Matrix expected = by_expert(x, sizes, 2, [&](const Matrix& rows, Index e) {
@@ -132,21 +131,26 @@ TEST_CASE("another routing compiles nothing") {
 }
 
 TEST_CASE("ffn names the argument at fault") {
-  const Arrays a = {drawn({5, 4}),     drawn({4, 8}),         drawn({8, 3}),        drawn({2, 4, 8}), drawn({2, 8, 3}),
-                    drawn({7}), drawn({4, 8}, tl::i8), drawn({8, 3}, tl::i8)};
+  const Arrays a = {drawn({5, 4}),    drawn({4, 8}), drawn({8, 3}),         drawn({2, 4, 8}),
+                    drawn({2, 8, 3}), drawn({7}),    drawn({4, 8}, tl::i8), drawn({8, 3}, tl::i8)};
   const auto dense = [&](const std::string& activation, const std::function<tl::FfnOptions(const Tensors&)>& options,
                          const std::string& text) {
-    check_refusal(a, [&](const Tensors& t) { return tl::ffn(t[0], t[1], t[2], activation, options(t)); }, text);
+    check_refusal(
+        a, [&](const Tensors& t) { return tl::ffn(t[0], t[1], t[2], activation, options(t)); }, text);
   };
   const auto plainly = [](const Tensors&) { return tl::FfnOptions{}; };
   dense("mish", plainly, "ffn: activation is \"mish\"");
   dense("geglu", plainly, "weight1 has 8 columns, but geglu and the 8 rows of weight2 need 16");
-  dense("relu", [](const Tensors& t) { return tl::FfnOptions{.bias1 = t[5]}; }, "bias1 has extent 7 in dim 0, not 8");
-  dense("relu", [](const Tensors& t) { return tl::FfnOptions{.scale = t[5]}; }, "scale cannot be given unless x is i8");
-  dense("relu", [](const Tensors&) { return tl::FfnOptions{.inner_precise = 2}; }, "inner_precise is 2");
+  dense(
+      "relu", [](const Tensors& t) { return tl::FfnOptions{.bias1 = t[5]}; }, "bias1 has extent 7 in dim 0, not 8");
+  dense(
+      "relu", [](const Tensors& t) { return tl::FfnOptions{.scale = t[5]}; }, "scale cannot be given unless x is i8");
+  dense(
+      "relu", [](const Tensors&) { return tl::FfnOptions{.inner_precise = 2}; }, "inner_precise is 2");
 
   const auto routed = [&](const tl::FfnOptions& options, const std::string& text) {
-    check_refusal(a, [&](const Tensors& t) { return tl::ffn(t[0], t[3], t[4], "relu", options); }, text);
+    check_refusal(
+        a, [&](const Tensors& t) { return tl::ffn(t[0], t[3], t[4], "relu", options); }, text);
   };
   routed({}, "expert_tokens is required");
   routed({.expert_tokens = {-1, 6}}, "expert_tokens holds -1");
@@ -155,5 +159,6 @@ TEST_CASE("ffn names the argument at fault") {
   routed({.expert_tokens = {1, 2, 2}}, "expert_tokens has extent 3");
   routed({.expert_tokens_index = {4, 3}}, "expert_tokens_index holds 3 at position 1");
   routed({.expert_tokens = {1, 4}, .expert_tokens_index = {1, 5}}, "expert_tokens cannot be given");
-  check_refusal(a, [](const Tensors& t) { return tl::ffn(t[0], t[6], t[7], "relu"); }, "antiquant_scale1 is required");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::ffn(t[0], t[6], t[7], "relu"); }, "antiquant_scale1 is required");
 }

@@ -52,8 +52,9 @@ TEST_CASE("grouped_matmul takes lists, groups with stacked weights, and groups w
     return tl::grouped_matmul({t[0]}, {t[1]}, {.bias = {t[2]}, .group_list = {2, 7}, .group_type = 0})[0];
   };
   const auto listed = [](const Tensors& t) {
-    return tl::grouped_matmul({t[0]}, {t[1](0), t[1](1)},
-                              {.bias = {t[2](0), t[2](1)}, .group_list = {2, 5}, .group_type = 0, .group_list_type = 1})[0];
+    return tl::grouped_matmul(
+        {t[0]}, {t[1](0), t[1](1)},
+        {.bias = {t[2](0), t[2](1)}, .group_list = {2, 5}, .group_type = 0, .group_list_type = 1})[0];
   };
   const auto separate = [](const Tensors& t) {
     const Tensors parts = {t[0](tl::Slice{0, 2}), t[0](tl::Slice{2, 7})};
@@ -77,9 +78,13 @@ TEST_CASE("gating picks the best experts of the best groups, and weighs them wit
     weights.append_rows(picked.map([&](double weight) { return 2.5 * weight / total; }));
   }
   const auto body = [&](const Tensors& t) {
-    const auto [y, expert_idx, norm_out] = tl::moe_gating_top_k(
-        t[0], 3,
-        {.bias = t[1], .k_group = 2, .group_count = 4, .group_select_mode = mode, .norm_type = mode, .routed_scaling_factor = 2.5});
+    const auto [y, expert_idx, norm_out] = tl::moe_gating_top_k(t[0], 3,
+                                                                {.bias = t[1],
+                                                                 .k_group = 2,
+                                                                 .group_count = 4,
+                                                                 .group_select_mode = mode,
+                                                                 .norm_type = mode,
+                                                                 .routed_scaling_factor = 2.5});
     return Tensors{y, expert_idx, norm_out};
   };
   for_each_run(a, body, [&](const Arrays& results) {
@@ -100,7 +105,9 @@ TEST_CASE("gating gives ties to the lower index, and never picks from a dropped 
 TEST_CASE("dequant_swiglu_quant divides by static scales, and multiplies before it finds dynamic ones") {
   const Arrays a = {drawn({6, 22}, tl::i32, -300, 300), drawn({2, 22}, tl::f32, 0, 0.02), drawn({6}, tl::f32, 0.5, 2),
                     drawn({2, 11}, tl::f32, 0.02, 0.1), drawn({2, 11})};
-  const auto by_row = [](const Matrix& m) { return Matrix(6, m.columns, [&](Index i, Index j) { return m(i / 4, j); }); };
+  const auto by_row = [](const Matrix& m) {
+    return Matrix(6, m.columns, [&](Index i, Index j) { return m(i / 4, j); });
+  };
   const Matrix gated = swiglu(a[0] * by_row(a[1]) * Matrix(a[2]).transposed()), smoothed = gated * by_row(a[3]);
   const Matrix scales(6, 1, [&](Index row, Index) {
     return std::ranges::max(smoothed.row_range(row, 1).map([](double x) { return std::abs(x); }).values) / 127;
@@ -139,7 +146,8 @@ TEST_CASE("moe_init_routing sorts stably by expert") {
 
 TEST_CASE("a routed layer gives each token the weighted sum of its experts") {
   const Index tokens = GENERATE(0, 1, 23);
-  const Arrays a = {drawn({tokens, 6}), drawn({tokens, 2}, tl::i32, 0, 4), drawn({tokens, 2}), drawn({4, 6, 6}), drawn({4, 6})};
+  const Arrays a = {drawn({tokens, 6}), drawn({tokens, 2}, tl::i32, 0, 4), drawn({tokens, 2}), drawn({4, 6, 6}),
+                    drawn({4, 6})};
   const Matrix x = a[0], experts = a[1], scales = a[2], w = a[3], bias = a[4];
   const Matrix expected(tokens, 6, [&](Index i, Index column) {
     double sum = x(i, column);
@@ -162,16 +170,29 @@ TEST_CASE("a routed layer gives each token the weighted sum of its experts") {
 TEST_CASE("the MoE ops name the argument at fault") {
   const Arrays a = {drawn({3, 8}), array_of<std::int32_t>({0, 3, 1}), drawn({3, 1}, tl::i32, 3, 3), drawn({2, 8, 2})};
   const auto gating = [&](Index k, const tl::MoeGatingTopKOptions& options, const std::string& text) {
-    check_refusal(a, [&](const Tensors& t) { return tl::moe_gating_top_k(t[0], k, options).y; }, text);
+    check_refusal(
+        a, [&](const Tensors& t) { return tl::moe_gating_top_k(t[0], k, options).y; }, text);
   };
   gating(9, {}, "k is 9, outside [1, 8]");
   gating(1, {.group_count = 3}, "group_count is 3");
   gating(1, {.k_group = 3, .group_count = 2}, "k_group is 3");
   gating(1, {.group_count = 8, .group_select_mode = 1}, "group_select_mode is 1");
-  check_refusal(a, [](const Tensors& t) { return tl::moe_finalize_routing(t[0], t[1]); }, "expanded_src_to_dst_row holds 3");
-  check_refusal(a, [](const Tensors& t) { return tl::moe_finalize_routing(t[0], t[1], {.skip2 = t[0]}); }, "skip1 is required");
-  check_refusal(a, [](const Tensors& t) { return tl::moe_init_routing(t[0], t[2], {.row_idx = t[2]}).expanded_x; }, "row_idx holds 3");
-  check_refusal(a, [](const Tensors& t) { return tl::moe_init_routing(t[0], t[2], {.active_num = -1}).expanded_x; }, "active_num is -1");
-  check_refusal(a, [](const Tensors& t) { return tl::dequant_swiglu_quant(t[0], {.bias = t[1]}).out; }, "bias cannot be given");
-  check_refusal(a, [](const Tensors& t) { return tl::grouped_matmul({t[0]}, {t[3]}, {.group_list = {1, 4}, .group_type = 0})[0]; }, "group_list holds 4");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::moe_finalize_routing(t[0], t[1]); }, "expanded_src_to_dst_row holds 3");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::moe_finalize_routing(t[0], t[1], {.skip2 = t[0]}); }, "skip1 is required");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::moe_init_routing(t[0], t[2], {.row_idx = t[2]}).expanded_x; },
+      "row_idx holds 3");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::moe_init_routing(t[0], t[2], {.active_num = -1}).expanded_x; },
+      "active_num is -1");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::dequant_swiglu_quant(t[0], {.bias = t[1]}).out; }, "bias cannot be given");
+  check_refusal(
+      a,
+      [](const Tensors& t) {
+        return tl::grouped_matmul({t[0]}, {t[3]}, {.group_list = {1, 4}, .group_type = 0})[0];
+      },
+      "group_list holds 4");
 }

@@ -24,7 +24,8 @@ inline tl::Array drawn(std::vector<Index> shape, tl::DType dtype = tl::f32, doub
 }
 
 /// A kernel with a parameter like each of `examples`, whose extents are all of one kind.
-inline tl::Kernel kernel_like(const Arrays& examples, tl::DimKind extents, std::function<Tensors(const Tensors&)> body) {
+inline tl::Kernel kernel_like(const Arrays& examples, tl::DimKind extents,
+                              std::function<Tensors(const Tensors&)> body) {
   tl::Signature signature;
   for (const tl::Array& array : examples) {
     signature.push_back(tl::input("t" + std::to_string(signature.size()), std::vector<tl::Dim>(array.rank(), extents)));

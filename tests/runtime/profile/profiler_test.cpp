@@ -32,7 +32,8 @@ std::vector<CsvRow> read_csv(const TempFolder& folder) {
   std::vector<CsvRow> rows(lines.size() - 2);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     REQUIRE(lines[row + 1].size() == lines[0].size());
-    for (std::size_t column = 0; column < lines[0].size(); ++column) rows[row][lines[0][column]] = lines[row + 1][column];
+    for (std::size_t column = 0; column < lines[0].size(); ++column)
+      rows[row][lines[0][column]] = lines[row + 1][column];
   }
   return rows;
 }
@@ -173,7 +174,8 @@ TEST_CASE("a name that is not UTF-8 leaves the trace valid") {
 
 TEST_CASE("what would lose the profile is refused at the start") {
   const TempFolder folder;
-  CHECK_THROWS_WITH(Profiler(folder.write("file", "") + "/below"), mentions("file/below") && mentions("cannot be made"));
+  CHECK_THROWS_WITH(Profiler(folder.write("file", "") + "/below"),
+                    mentions("file/below") && mentions("cannot be made"));
   CHECK_THROWS_WITH(Profiler(""), mentions("cannot be made"));
   std::filesystem::create_directories(folder.path("taken/trace.json"));
   CHECK_THROWS_WITH(Profiler(folder.path("taken")), mentions("trace.json cannot be replaced"));
@@ -207,7 +209,8 @@ TEST_CASE("a forked child leaves its parent's profile alone") {
 }
 
 TEST_CASE("work is placed under the roof that bounds it") {
-  const detail::Roofline roofline{1, 100, 200, {{{"L1", 10, 80}, {"L2", 100, 40}, {"L3", 1000, 20}, {"memory", 1e30, 10}}}};
+  const detail::Roofline roofline{
+      1, 100, 200, {{{"L1", 10, 80}, {"L2", 100, 40}, {"L3", 1000, 20}, {"memory", 1e30, 10}}}};
   const auto place = [&](const detail::Work& work) {
     const detail::RooflineShare placed = place_on_roofline(work, roofline);
     return detail::message("{} {}", placed.share, placed.bound);
