@@ -77,6 +77,8 @@ std::optional<Plan> with_super_kernels_reordered(const Graph& graph, const std::
   collect_overlaps(plan.body, overlaps);
   for (Overlap* overlap : overlaps) overlap->is_concurrent = true;
   plan = place_buffers(std::move(plan));
+  overlaps.clear();  // Placing moves statements.
+  collect_overlaps(plan.body, overlaps);
   for (Overlap* overlap : overlaps) reorder_overlap(*overlap);
   return plan;
 }
