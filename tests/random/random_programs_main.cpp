@@ -1,6 +1,7 @@
 // Tries random programs on every back end. Each failure is shrunk, and saved as a case for `tilery verify`.
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
