@@ -297,7 +297,7 @@ class MicroEmitter : BlockEmitter {
 }  // namespace
 
 std::vector<std::uint8_t> emit_micro_kernel(const MicroKernels::Traits& traits, const MicroShape& shape) {
-  std::vector<std::uint8_t> code(8192);
+  std::vector<std::uint8_t> code(32768);
   code.resize(MicroEmitter(traits, shape, code).emit());
   return code;
 }

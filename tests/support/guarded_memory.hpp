@@ -17,6 +17,11 @@ class GuardedMemory {
   [[nodiscard]] std::byte* end() const { return begin_ + size_; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  template <class Element>
+  [[nodiscard]] Element& at(std::int64_t index) const {
+    return reinterpret_cast<Element*>(begin_)[index];
+  }
+
   /// A row-major copy of `array` that ends where the memory does, or else starts where it does.
   [[nodiscard]] tilery::Array hold(const tilery::Array& array, bool at_end = true) const;
 

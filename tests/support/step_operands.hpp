@@ -1,19 +1,18 @@
 // What a step needs to run outside a kernel: a core, and operands on guarded memory.
 #pragma once
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "jit/core.hpp"
 #include "jit/half.hpp"
 #include "jit/tensor_ref.hpp"
+#include "tests/support/guarded_memory.hpp"
 
 namespace tilery::detail::step_test {
 
@@ -55,22 +54,16 @@ class Operand {
     const auto [row_stride, column_stride] = strides_of(order, rows, columns, size_of(dtype));
     const int64_t span = rows * columns == 0 ? 0 : (rows - 1) * row_stride + (columns - 1) * column_stride + 1;
     size = batch * span;
-    const int64_t page = sysconf(_SC_PAGESIZE);
-    const int64_t usable = (size * size_of(dtype) + page - 1) / page * page;
-    mapped_bytes_ = usable + 2 * page;
-    mapped_ = static_cast<std::byte*>(mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(mapped_ + page, usable, PROT_READ | PROT_WRITE);
-    std::memset(mapped_ + page, 0xff, usable);
+    pages_.emplace(size * size_of(dtype));
+    std::memset(pages_->begin(), 0xff, pages_->size());
     // Rows that run backwards meet the guard before them instead.
-    memory = mapped_ + page + (order == Order::backwards ? 0 : usable - size * size_of(dtype));
+    memory = order == Order::backwards ? pages_->begin() : pages_->end() - size * size_of(dtype);
     ref = {memory, dtype, 3, {batch, rows, columns}, {span, row_stride, column_stride}};
     if (order == Order::backwards && span > 0) {
       ref.data = at(0, rows - 1, 0);
       ref.strides[1] = -row_stride;
     }
   }
-  Operand(const Operand&) = delete;
-  ~Operand() { munmap(mapped_, mapped_bytes_); }
 
   [[nodiscard]] std::byte* at(int64_t batch, int64_t row, int64_t column) const {
     const int64_t* strides = ref.strides.data();
@@ -150,8 +143,7 @@ class Operand {
     }
   }
 
-  std::byte* mapped_;
-  int64_t mapped_bytes_;
+  std::optional<GuardedMemory> pages_;
 };
 
 }  // namespace tilery::detail::step_test

@@ -10,7 +10,7 @@
 #include "jit/half.hpp"
 #include "runtime/device/device_core.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/sparse_memory.hpp"
+#include "tests/support/guarded_memory.hpp"
 
 using namespace tilery;
 using namespace tilery::detail;
@@ -171,8 +171,9 @@ TEST_CASE("top_k keeps equals in order across the pieces of a long row", "[routi
 TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]") {
   const Launch launch(Device(), 2);
   constexpr std::int64_t apart = (std::int64_t{1} << 31) + 16;
-  const step_test::SparseMemory memory(3 * apart * sizeof(float));
-  const TensorRef far{memory.data(), f32, 3, {1, 3, 8}, {0, apart, 1}}, whole{memory.data(), f32, 1, {3 * apart}, {1}};
+  const GuardedMemory memory(3 * apart * sizeof(float));
+  const TensorRef far{memory.begin(), f32, 3, {1, 3, 8}, {0, apart, 1}},
+      whole{memory.begin(), f32, 1, {3 * apart}, {1}};
   Block x = Block(f32, {1, 3, 8}, Layout::transposed).fill(1, 100), y(f32, x.shape), places(i64, x.shape);
   routines::transpose_copy(x.ref(), far, launch.core());
   CHECK(memory.at<float>(2 * apart + 7) == x.get({0, 2, 7}));

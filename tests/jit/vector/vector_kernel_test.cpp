@@ -4,7 +4,7 @@
 #include "dsl/error.hpp"
 #include "tests/jit/vector/step.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/sparse_memory.hpp"
+#include "tests/support/guarded_memory.hpp"
 
 namespace tilery::detail::step_test {
 namespace {
@@ -173,10 +173,10 @@ TEST_CASE("2^25 copies of 0.1f sum within 1e-5 in each layout, and after a long 
 
 TEST_CASE("rows and columns may lie more than 2^32 bytes apart", "[vector]") {
   constexpr int64_t apart = (int64_t{1} << 30) + 16, lines = 19, length = 21;
-  const SparseMemory memory(lines * apart * 4);
+  const GuardedMemory memory(lines * apart * 4);
   const bool as_columns = GENERATE(false, true);
   const auto view = [&](int64_t first) {
-    std::byte* const data = memory.data() + 4 * first;
+    std::byte* const data = memory.begin() + 4 * first;
     return as_columns ? TensorRef{data, f32, 3, {1, length, lines}, {0, 2, apart}}
                       : TensorRef{data, f32, 3, {1, lines, length}, {0, apart, 1}};
   };
@@ -195,7 +195,7 @@ TEST_CASE("rows and columns may lie more than 2^32 bytes apart", "[vector]") {
 
 TEST_CASE("a row may have more than 2^31 elements", "[vector]") {
   constexpr int64_t count = (int64_t{1} << 31) + 45;
-  const SparseMemory memory(count);
+  const GuardedMemory memory(count);
   memory.at<std::uint8_t>(5) = 1;
   memory.at<std::uint8_t>(count - 40) = 20;
   memory.at<std::uint8_t>(count - 1) = 200;
@@ -203,7 +203,7 @@ TEST_CASE("a row may have more than 2^31 elements", "[vector]") {
     if (sanitized && backend == Backend::highway) continue;
     CAPTURE(name_of(backend));
     const Operand total(i64, 1, 1, 1);
-    Step(backend, {TensorRef{memory.data(), u8, 3, {1, 1, count}, {0, 0, 1}}}, {per_row(total, count)},
+    Step(backend, {TensorRef{memory.begin(), u8, 3, {1, 1, count}, {0, 0, 1}}}, {per_row(total, count)},
          [](VectorProgram& program, const Values& x) {
            return Values{program.reduce(Reduction::sum, promote(x[0], i64))};
          })
