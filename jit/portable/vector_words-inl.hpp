@@ -96,7 +96,8 @@ HWY_INLINE Vector on_floats(Vector a, Vector b, Vector c) {
   if constexpr (op == Op::ne_f32) return hn::Not(mask_words(x == y));
   if constexpr (op == Op::lt_f32) return mask_words(x < y);
   if constexpr (op == Op::le_f32) return mask_words(x <= y);
-  if constexpr (op == Op::to_i32) return as_words(hn::ConvertTo(IntTag(), x));
+  // On Highway's scalar targets, converting a NaN is undefined behaviour.
+  if constexpr (op == Op::to_i32) return as_words(hn::ConvertTo(IntTag(), as_floats(hn::AndNot(nan_mask(a), a))));
   if constexpr (op == Op::from_i32) return as_words(hn::ConvertTo(FloatTag(), as_ints(a)));
   if constexpr (op == Op::to_f16) return f16_bits(a);
   if constexpr (op == Op::from_f16) return f16_value(a);

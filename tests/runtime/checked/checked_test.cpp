@@ -36,8 +36,8 @@ std::string cube_verdict(const Extents& tile, DType dtype = f16, bool has_bias =
     kernel(counting({2, 2}, dtype), counting({2}, dtype == i8 ? i32 : dtype));
     return "";
   } catch (const Error& error) {
-    CHECK_THAT(error.what(),
-               mentions(line_here(-6) + ": matmul under set_cube_tile_shapes") && mentions(line_here(-7)));
+    const std::string product_line = line_here(-6), hint_line = line_here(-7);
+    CHECK_THAT(error.what(), mentions(product_line + ": matmul under set_cube_tile_shapes") && mentions(hint_line));
     return error.what();
   }
 }
