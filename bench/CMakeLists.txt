@@ -27,9 +27,14 @@ add_executable(measure_limits driver/limits_main.cpp)
 target_link_libraries(measure_limits PRIVATE tilery_bench_support)
 add_dependencies(benchmarks measure_limits)
 
+set(conda ${PROJECT_SOURCE_DIR}/.cache/matmul)
+# conda-forge's peers need its C++ and OpenMP libraries, which are newer than the system's.
+if(EXISTS ${conda}/lib)
+  target_link_directories(bench_matmul PRIVATE ${conda}/lib)
+endif()
+
 # Links a peer to bench_matmul and defines TILERY_HAS_<name>, if the header and the library are there.
 function(tilery_add_peer name header library)
-  set(conda ${PROJECT_SOURCE_DIR}/.cache/matmul)
   find_path(${name}_INCLUDE_DIR ${header} HINTS ${conda}/include PATH_SUFFIXES openblas-pthread openblas NO_CACHE)
   find_library(${name}_LIBRARY ${library} HINTS ${conda}/lib NO_CACHE)
   if(${name}_INCLUDE_DIR AND ${name}_LIBRARY AND TARGET bench_matmul)
