@@ -34,6 +34,24 @@ std::vector<Bounds> bound_op(const BoundsCall& call) {
   return moved;
 }
 
+/// The blocks of k that can follow the first in a product.
+struct LaterBlocks {
+  double count = 0;
+  /// A bound on their sum, if it is one of whole numbers. Such a product is exact, so its own bounds leave no room.
+  double whole_sum = 0;
+};
+
+/// The greatest magnitude in `x`, or 0 unless it holds only whole numbers that f32 keeps apart.
+double greatest_whole(const Array& x) {
+  const Array dense = dense_as(x, f32);
+  double greatest = 0;
+  for (const float element : flat<const float>(dense)) {
+    if (element != std::floor(element) || std::fabs(element) > 0x1p24F) return 0;
+    greatest = std::max<double>(greatest, std::fabs(element));
+  }
+  return greatest;
+}
+
 class BoundsWalker : Walker {
  public:
   BoundsWalker(const Graph& graph, bool keep_promoted) : Walker(graph, 2), keep_promoted_(keep_promoted) {}
@@ -82,24 +100,33 @@ class BoundsWalker : Walker {
     return rounded;
   }
 
+  [[nodiscard]] LaterBlocks later_blocks_of(const Node& product) const {
+    const Array& a = planes_[0][product.tensor("a")];
+    const std::vector<std::int64_t>& hint = graph_.contexts[product.context].cube_tile;
+    const std::int64_t block = hint.empty() ? 32 : std::min<std::int64_t>(hint[3], 32);
+    const std::int64_t depth = a.shape().end()[product.get<bool>("transpose_a") ? -2 : -1];
+    return {static_cast<double>(std::max<std::int64_t>((depth - 1) / block, 0)),
+            static_cast<double>(depth) * greatest_whole(a) * greatest_whole(planes_[0][product.tensor("b")])};
+  }
+
   /// What is added to a float product may be the start of its sums, and is then rounded with each block of k.
   void admit_early_addition(const Node& node, const Bounds& result) {
-    double roundings = 0;
-    for (const ValueId id : node.inputs()) roundings += later_blocks_.contains(id) ? later_blocks_[id] : 0;
+    LaterBlocks later;
+    for (const ValueId id : node.inputs()) {
+      if (!later_blocks_.contains(id)) continue;
+      later = {later.count + later_blocks_[id].count, std::max(later.whole_sum, later_blocks_[id].whole_sum)};
+    }
     if (node.is(matmul_op) && is_float(graph_[node.tensor("a")].dtype)) {
-      const Sizes a = planes_[0][node.tensor("a")].shape();
-      const std::vector<std::int64_t>& hint = graph_.contexts[node.context].cube_tile;
-      const std::int64_t block = hint.empty() ? 32 : std::min<std::int64_t>(hint[3], 32);
-      const std::int64_t blocks = (a.end()[node.get<bool>("transpose_a") ? -2 : -1] - 1) / block;
-      roundings = later_blocks_[node.results[0]] = static_cast<double>(std::max<std::int64_t>(blocks, 0));
+      later = later_blocks_[node.results[0]] = later_blocks_of(node);
       if (!node.has("bias")) return;
     } else if (!node.is(add_op)) {
-      if (roundings > 0 && (node.op->kind == OpKind::shape || node.is(cast_op)))
-        later_blocks_[node.results[0]] = roundings;
+      if (later.count > 0 && (node.op->kind == OpKind::shape || node.is(cast_op)))
+        later_blocks_[node.results[0]] = later;
       return;
     }
-    for (std::int64_t i = 0; roundings > 0 && result.low.dtype() == f32 && i < result.low.size(); ++i) {
-      result.set(i, loosened(result.at<Reals>(i), growth(roundings)));
+    const double relative = growth(later.count);
+    for (std::int64_t i = 0; later.count > 0 && result.low.dtype() == f32 && i < result.low.size(); ++i) {
+      result.set(i, loosened(result.at<Reals>(i), relative, relative * later.whole_sum));
     }
   }
 
@@ -119,7 +146,7 @@ class BoundsWalker : Walker {
   }
 
   bool keep_promoted_;
-  std::map<ValueId, double> later_blocks_;  ///< For each product, the most blocks of k that can follow the first.
+  std::map<ValueId, LaterBlocks> later_blocks_;
 };
 
 }  // namespace

@@ -153,3 +153,20 @@ TEST_CASE("verify_passes names the first pass that changes the result", "[verify
   CHECK_THROWS_WITH(detail::verify_passes(graph_of([](Tensor t) { return sigmoid(t); }, args), args, {}, passes),
                     mentions("the pass faulty changes the result"));
 }
+
+TEST_CASE("an addend may be rounded with the partial sums of an exact product, and by no more", "[oracle]") {
+  const Unary as_bias = [](Tensor x) {
+    set_cube_tile_shapes({1, 1}, {1, 1}, {1, 1});
+    return matmul(full({1, 2}, 1.0), reshape(x(Slice{0, 2}), {2, 1}), {.bias = x(Slice{2, 3})});
+  };
+  const Unary added = [](Tensor x) {
+    set_cube_tile_shapes({1, 1}, {1, 1}, {1, 1});
+    return x(2) + matmul(full({1, 2}, 1.0), reshape(x(Slice{0, 2}), {2, 1}));
+  };
+  for (const Unary function : {as_bias, added}) {
+    const Judged judged(function, numbers({1000, -1000, 0.1F}));
+    float in_order = 0.1F + 1000 - 1000, wrong = 0.101F;
+    CHECK(judged.admits(Array::view(&in_order, {1, 1})));
+    CHECK_FALSE(judged.admits(Array::view(&wrong, {1, 1})));
+  }
+}
