@@ -241,9 +241,11 @@ TEST_CASE("memory stays flat under changing dynamic shapes", "[memory]") {
 TEST_CASE("memory stays flat under changing static shapes, each of which compiles", "[memory]") {
   // Each variant also leaves what it has made of the constant with that array.
   const Kernel scaled =
-      jit("scaled", [](Tensor x, Tensor w) { return x * sum(w); }, {input("x", {Static}), constant("w", {8})});
+      jit("scaled", [](Tensor x, Tensor w) { return sum(x) * sum(w); }, {input("x", {Static}), constant("w", {8})});
   const Array w = Array::zeros({8});
-  CHECK(late_growth(4'000, [&](int index) { scaled(Array::zeros({1 + index}), w); }) < 1 << 20);
+  // The arrays must not grow with the shapes, or the pool that keeps them for reuse would rightly grow too.
+  const Array elements = Array::zeros({4'000});
+  CHECK(late_growth(4'000, [&](int index) { scaled(Array::view(elements.data<float>(), {1 + index}), w); }) < 1 << 20);
   CHECK(scaled.compile_count() == 4'000);
 }
 
