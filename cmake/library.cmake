@@ -23,7 +23,7 @@ endif()
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} jit/*.cpp runtime/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "^runtime/cli/")
 if(NOT TILERY_X86)
-  list(FILTER library_sources EXCLUDE REGEX "^jit/x86/")
+  list(FILTER library_sources EXCLUDE REGEX "^jit/backends/x86/")
 endif()
 
 add_library(tilery ${library_sources})
@@ -42,7 +42,7 @@ file(CONFIGURE OUTPUT generated/profile_page.inc CONTENT "R\"page(@profile_page@
 set_source_files_properties(runtime/profile/html_page.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
 # The device profiles that ship, as a list of string literals.
-file(GLOB profile_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.json)
+file(GLOB profile_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/checked/profiles/*.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profile_files})
 set(device_profiles "")
 foreach(profile_file IN LISTS profile_files)

@@ -13,8 +13,19 @@ from pathlib import Path
 
 BUILD = Path("build-lint").resolve()
 BATCH_SIZE = 16
-LAYERS = ["dsl", "jit", "runtime", "include", "examples", "bench", "tests"]
-"""A file may include those of its own folder and of the ones before it."""
+JIT_FLOORS = "support graph step passes plan routines vector matmul backends lower"
+RUNTIME_FLOORS = "array io options device source execute verify checked cases kernel profile tune cli"
+FLOORS = [
+    "dsl/",
+    *(f"jit/{folder}/" for folder in JIT_FLOORS.split()),
+    "jit/compile.",
+    *(f"runtime/{folder}/" for folder in RUNTIME_FLOORS.split()),
+    "include/",
+    "examples/",
+    "bench/",
+    "tests/",
+]
+"""How the paths of each floor begin. A file may include those of its own floor and of the ones before it."""
 
 
 @dataclass
@@ -80,14 +91,25 @@ def tidy_all(sources: list[Path]) -> bool:
         return all(list(pool.map(tidy, batches)))
 
 
+def floor_of(file: Path) -> int | None:
+    return next((number for number, start in enumerate(FLOORS) if str(file).startswith(start)), None)
+
+
+def included_files(file: Path) -> list[Path]:
+    """Public headers include by relative paths, and other files by paths from the top."""
+    names = re.findall(r'^#include "(.*)"', file.read_text(), re.MULTILINE)
+    return [Path(os.path.normpath(file.parent / name if (file.parent / name).exists() else name)) for name in names]
+
+
+def floor_faults(file: Path) -> list[str]:
+    own = floor_of(file)
+    if own is None:
+        return [f"{file} lies on no floor; move it, or add its folder to FLOORS in scripts/lint.py"]
+    return [f"{file} may not include {other}" for other in included_files(file) if (floor_of(other) or 0) > own]
+
+
 def includes_point_down(files: list[Path]) -> bool:
-    faults = [
-        f"{file} may not include a file of {folder}/"
-        for file in files
-        if file.parts[0] in LAYERS
-        for folder in re.findall(r'^#include "(?:\.\./)*(\w+)/', file.read_text(), re.MULTILINE)
-        if folder in LAYERS[LAYERS.index(file.parts[0]) + 1 :]
-    ]
+    faults = [fault for file in files for fault in floor_faults(file)]
     for fault in faults:
         print(fault)
     return not faults
@@ -104,7 +126,7 @@ def main() -> int:
     shell = [file for file in files if file.suffix == ".sh" or str(file) in ("dev", ".ci/run")]
     results = {
         "clang-format": passes("clang-format --dry-run --Werror", cpp),
-        "layers": includes_point_down(cpp),
+        "floors": includes_point_down(cpp),
         "ruff format": passes("ruff format --quiet --diff", python),
         "ruff": passes("ruff check --quiet", python),
         "mypy": passes("mypy --no-error-summary --scripts-are-modules", python),

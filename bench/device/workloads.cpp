@@ -4,8 +4,8 @@
 #include <tilery/tilery.hpp>
 
 #include "bench/device/groups.hpp"
-#include "runtime/io/case.hpp"
-#include "runtime/profile/recording.hpp"
+#include "runtime/device/recording.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 
 namespace tilery::bench {
 namespace {
@@ -29,8 +29,8 @@ void for_each_workload(Suite& suite, const std::string& group, const std::string
 
 void measure_super_kernels(Suite& suite) {
   for_each_workload(suite, "super_kernels", "super_kernel_moe", [&](const std::string& name, const Case& workload) {
-    const Kernel with = workload.kernel();
-    Kernel without = workload.kernel();
+    const Kernel with = kernel_of(workload);
+    Kernel without = kernel_of(workload);
     without.set_option("super_kernels", false);
     for (const int cores : suite.core_counts()) {
       suite.measure({"super_kernels", name, cores, "call", {{"without", 1}}},
@@ -41,7 +41,7 @@ void measure_super_kernels(Suite& suite) {
 
 void measure_profiler(Suite& suite) {
   for_each_workload(suite, "profiler", "", [&](const std::string& name, const Case& workload) {
-    const Kernel kernel = workload.kernel();
+    const Kernel kernel = kernel_of(workload);
     kernel(workload.arguments);
     // Short launches run in batches, so that opening and closing the recording does not count.
     const int batch = 1 + static_cast<int>(2e-4 / seconds_of([&] { kernel(workload.arguments); }));
@@ -62,7 +62,7 @@ void measure_profiler(Suite& suite) {
 
 void measure_checked_mode(Suite& suite) {
   for_each_workload(suite, "checked", "", [&](const std::string& name, const Case& workload) {
-    const Kernel kernel = workload.kernel();
+    const Kernel kernel = kernel_of(workload);
     const auto run_checked = [&] {
       const ScopedOption mode("run_mode", "checked");
       kernel(workload.arguments);
@@ -76,7 +76,7 @@ void measure_tuning(Suite& suite) {
   for_each_workload(suite, "tuning", "", [&](const std::string& name, const Case& workload) {
     const int cores = suite.core_counts().back();
     const ScopedOption on_cores("cores", cores), no_cache("tuning_cache", "");
-    const Kernel untuned = workload.kernel(), tuned = workload.kernel();
+    const Kernel untuned = kernel_of(workload), tuned = kernel_of(workload);
     const TuneResult result = autotune(tuned, workload.arguments, {.seconds = 4});
     suite.measure({"tuning", name, cores, "call", {{"tuned", 1 / 1.1}}, detail::message("{} tried", result.candidates)},
                   {{"untuned", [&] { untuned(workload.arguments); }}, {"tuned", [&] { tuned(workload.arguments); }}});

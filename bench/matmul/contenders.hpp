@@ -5,7 +5,7 @@
 
 #include "bench/matmul/problem.hpp"
 #include "bench/support/race.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/kernel/kernel.hpp"
 
 namespace tilery::bench {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "dsl/error.hpp"
-#include "jit/half.hpp"
+#include "jit/support/half.hpp"
 
 namespace tilery::bench {
 namespace {

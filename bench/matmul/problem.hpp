@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 namespace tilery::bench {
 

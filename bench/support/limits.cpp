@@ -12,7 +12,7 @@
 #if TILERY_X86
 #include <xbyak/xbyak.h>
 
-#include "jit/x86/cpu.hpp"
+#include "jit/backends/x86/cpu.hpp"
 #endif
 
 namespace tilery::bench {

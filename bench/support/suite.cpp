@@ -7,7 +7,7 @@
 
 #include "dsl/error.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace tilery::bench {
 namespace {

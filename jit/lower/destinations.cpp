@@ -7,7 +7,7 @@
 #include "dsl/builder.hpp"
 #include "dsl/shapes.hpp"
 #include "dsl/structure.hpp"
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/graph/walk.hpp"
 #include "jit/lower/steps.hpp"
-#include "jit/passes/walk.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "dsl/inference.hpp"
+#include "jit/graph/op_traits.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/lower/fusion.hpp"
-#include "jit/passes/op_traits.hpp"
-#include "jit/passes/walk.hpp"
 
 namespace tilery::detail {
 namespace {

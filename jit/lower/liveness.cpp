@@ -1,6 +1,6 @@
 #include "jit/lower/liveness.hpp"
 
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 
 namespace tilery::detail {
 

@@ -5,9 +5,9 @@
 
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
+#include "jit/graph/op_traits.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/lower/ops.hpp"
-#include "jit/passes/op_traits.hpp"
-#include "jit/passes/walk.hpp"
 
 namespace tilery::detail {
 namespace {

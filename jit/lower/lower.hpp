@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "jit/compile_options.hpp"
 #include "jit/plan/plan.hpp"
+#include "jit/step/compile_options.hpp"
 
 namespace tilery::detail {
 

@@ -3,7 +3,7 @@
 #include "dsl/indexing.hpp"
 #include "jit/lower/steps.hpp"
 #include "jit/matmul/matmul.hpp"
-#include "jit/small_buffer.hpp"
+#include "jit/support/small_buffer.hpp"
 #include "jit/vector/kernel.hpp"
 
 namespace tilery::detail {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "jit/caches.hpp"
+#include "jit/matmul/matmul_dots.hpp"
 #include "jit/matmul/micro_kernel.hpp"
 #include "jit/matmul/transposed.hpp"
-#include "jit/portable/matmul_dots.hpp"
+#include "jit/support/caches.hpp"
 
 namespace tilery::detail {
 namespace {

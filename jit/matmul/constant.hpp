@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "dsl/dtype.hpp"
-#include "jit/core.hpp"
-#include "jit/fork_safe_mutex.hpp"
 #include "jit/matmul/matrix.hpp"
+#include "jit/step/core.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 

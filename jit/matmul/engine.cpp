@@ -6,10 +6,10 @@
 #include "dsl/error.hpp"
 #include "jit/matmul/batch.hpp"
 #include "jit/matmul/blocking.hpp"
+#include "jit/matmul/matmul_convert.hpp"
+#include "jit/matmul/matmul_dots.hpp"
 #include "jit/matmul/tile.hpp"
 #include "jit/matmul/transposed.hpp"
-#include "jit/portable/matmul_convert.hpp"
-#include "jit/portable/matmul_dots.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include "jit/matmul/matmul.hpp"
 
 #include "dsl/error.hpp"
+#include "jit/backends/portable/matmul_kernels.hpp"
 #include "jit/matmul/engine.hpp"
-#include "jit/portable/matmul_kernels.hpp"
 #if TILERY_X86
-#include "jit/x86/matmul_kernels.hpp"
+#include "jit/backends/x86/matmul_kernels.hpp"
 #endif
 
 namespace tilery::detail {

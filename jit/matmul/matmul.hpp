@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "jit/backend.hpp"
-#include "jit/core.hpp"
-#include "jit/function_ref.hpp"
+#include "jit/backends/backend.hpp"
 #include "jit/matmul/constant.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
+#include "jit/support/function_ref.hpp"
 
 namespace tilery::detail {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
 #include "jit/matmul/matrix.hpp"
 
 namespace tilery::detail {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <utility>
 
+#include "jit/matmul/matmul_convert.hpp"
 #include "jit/matmul/pack.hpp"
 #include "jit/matmul/strips.hpp"
-#include "jit/portable/matmul_convert.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "jit/matmul/matmul_convert.hpp"
 #include "jit/matmul/tile.hpp"
-#include "jit/portable/matmul_convert.hpp"
 
 namespace tilery::detail {
 namespace {

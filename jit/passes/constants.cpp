@@ -6,9 +6,9 @@
 
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
-#include "jit/passes/op_traits.hpp"
+#include "jit/graph/op_traits.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/passes/simplify.hpp"
-#include "jit/passes/walk.hpp"
 
 namespace tilery::detail {
 namespace {

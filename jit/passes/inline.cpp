@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "dsl/ops/attention.hpp"
 #include "dsl/primitives.hpp"
-#include "jit/lasting.hpp"
 #include "jit/passes/pattern_matcher.hpp"
+#include "jit/support/lasting.hpp"
 
 namespace tilery::detail {
 namespace patterns {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "dsl/structure.hpp"
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/plan/cost.hpp"
 #include "jit/plan/registers.hpp"
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/plan/succession.hpp"
 
 namespace tilery::detail {

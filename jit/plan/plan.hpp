@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "jit/compile_options.hpp"
-#include "jit/core.hpp"
 #include "jit/plan/view.hpp"
-#include "jit/tensor_ref.hpp"
-#include "jit/tuned_tiles.hpp"
+#include "jit/step/compile_options.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
+#include "jit/step/tuned_tiles.hpp"
 
 namespace tilery::detail {
 

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "dsl/error.hpp"
-#include "jit/half.hpp"
 #include "jit/routines/loop_nest.hpp"
 #include "jit/routines/routines.hpp"
+#include "jit/support/half.hpp"
 
 namespace tilery::detail::routines {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "jit/core.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
 
 namespace tilery::detail::routines {
 

@@ -3,8 +3,8 @@
 // extent, before any access through it; the caller adds the op and the source line.
 #pragma once
 
-#include "jit/core.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
 
 namespace tilery::detail::routines {
 

@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "jit/prefetch_lines.hpp"
 #include "jit/routines/loop_nest.hpp"
 #include "jit/routines/routines.hpp"
+#include "jit/support/prefetch_lines.hpp"
 
 namespace tilery::detail::routines {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "jit/small_buffer.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/step/tensor_ref.hpp"
+#include "jit/support/small_buffer.hpp"
 #include "jit/vector/pass.hpp"
 
 namespace tilery::detail::lanes {

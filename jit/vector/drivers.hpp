@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "jit/core.hpp"
+#include "jit/step/core.hpp"
 #include "jit/vector/call.hpp"
 #include "jit/vector/pass.hpp"
 

@@ -1,7 +1,7 @@
 #include <array>
 #include <cstring>
 
-#include "jit/prefetch_lines.hpp"
+#include "jit/support/prefetch_lines.hpp"
 #include "jit/vector/drivers.hpp"
 
 namespace tilery::detail::lanes {

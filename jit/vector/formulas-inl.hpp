@@ -3,7 +3,7 @@
 // Each must keep its accuracy when `mul_add` rounds twice, as it does on CPUs without FMA. A NaN that one returns is
 // its argument's or the standard one, which lets the rounding to bf16 skip its test.
 
-// From tools/fit_polynomials.py, lowest power first.
+// From scripts/fit_polynomials.py, lowest power first.
 constexpr std::array exp_terms = {0.999999702F, 0.499991477F, 0.166676521F, 0.04189815F, 0.00828932971F};
 constexpr std::array expm1_terms = {0.49999997F, 0.166665465F, 0.0416674353F, 0.00836625788F, 0.00138706458F};
 constexpr std::array exp2_terms = {0.693147004F, 0.240222469F, 0.0555071123F, 0.00967129413F, 0.00132694072F};

@@ -4,10 +4,10 @@
 #include <unordered_map>
 
 #include "dsl/error.hpp"
-#include "jit/caches.hpp"
-#include "jit/fork_safe_mutex.hpp"
-#include "jit/lasting.hpp"
 #include "jit/routines/routines.hpp"
+#include "jit/support/caches.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
+#include "jit/support/lasting.hpp"
 #include "jit/vector/drivers.hpp"
 #include "jit/vector/layout_costs.hpp"
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "jit/backend.hpp"
-#include "jit/core.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/backends/backend.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
 #include "jit/vector/program.hpp"
 
 namespace tilery::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/portable/vector_instructions.hpp"
+#include "jit/backends/portable/vector_instructions.hpp"
 
 namespace tilery::detail::lanes {
 

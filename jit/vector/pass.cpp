@@ -5,12 +5,12 @@
 #include <map>
 
 #include "dsl/error.hpp"
-#include "jit/portable/vector_executor.hpp"
+#include "jit/backends/portable/vector_executor.hpp"
 #include "jit/vector/math.hpp"
 #include "jit/vector/prefetches.hpp"
 
 #if TILERY_X86
-#include "jit/x86/vector_emitter.hpp"
+#include "jit/backends/x86/vector_emitter.hpp"
 #endif
 
 namespace tilery::detail::lanes {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
 #include "jit/vector/dataflow.hpp"
 #include "jit/vector/loop.hpp"
 #include "jit/vector/schedule.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/portable/vector_listing.hpp"
+#include "jit/backends/portable/vector_listing.hpp"
 
 namespace tilery::detail::lanes {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
 #include "jit/vector/schedule.hpp"
 
 namespace tilery::detail::lanes {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/structure.hpp"
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 #include "runtime/checked/gaps.hpp"
 #include "runtime/checked/replay.hpp"
 #include "runtime/checked/strict_device.hpp"

@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "jit/function_ref.hpp"
+#include "jit/support/function_ref.hpp"
 #include "runtime/checked/device_profile.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 
 namespace tilery::detail {
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "jit/lasting.hpp"
+#include "jit/support/lasting.hpp"
+#include "jit/support/text.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/json.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::detail {
 namespace {

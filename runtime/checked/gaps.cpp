@@ -5,8 +5,8 @@
 
 #include "dsl/indexing.hpp"
 #include "dsl/structure.hpp"
-#include "jit/passes/op_traits.hpp"
-#include "jit/passes/walk.hpp"
+#include "jit/graph/op_traits.hpp"
+#include "jit/graph/walk.hpp"
 #include "runtime/verify/exact/ops.hpp"
 
 namespace tilery::detail {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "dsl/structure.hpp"
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
+#include "jit/support/text.hpp"
 #include "runtime/checked/gaps.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/text.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/writers.hpp"
 
 namespace tilery::detail {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/checked/steering.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 
 namespace tilery::detail {
 

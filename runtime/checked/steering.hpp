@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 namespace tilery::detail {
 

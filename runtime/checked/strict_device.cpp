@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/passes/walk.hpp"
+#include "jit/graph/walk.hpp"
 #include "runtime/execute/frame.hpp"
 
 namespace tilery::detail {

@@ -4,15 +4,15 @@
 #include <cstdio>
 #include <fstream>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/progress.hpp"
-#include "runtime/io/case.hpp"
 #include "runtime/io/json_text.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 #include "runtime/kernel/inspection.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/text.hpp"
+#include "runtime/options/settings.hpp"
 
 namespace tilery::cli {
 namespace {
@@ -37,7 +37,7 @@ double milliseconds_of(const auto& action) {
 }
 
 Timings time_case(const Case& loaded, double budget_ms, Progress& progress) {
-  const Kernel kernel = loaded.kernel();
+  const Kernel kernel = kernel_of(loaded);
   Timings timings;
   progress.show("compiling " + loaded.path);
   timings.compile_ms = milliseconds_of([&] { compile_without_packing(kernel, loaded.arguments); });

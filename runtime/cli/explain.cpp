@@ -1,9 +1,9 @@
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/disassemble.hpp"
-#include "runtime/io/case.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 #include "runtime/kernel/inspection.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::cli {
 namespace {
@@ -23,7 +23,7 @@ std::string machine_code_text(const std::vector<detail::MachineCode>& pieces) {
 int explain(const ExplainRequest& request) {
   using namespace detail;
   const Case loaded = load_case(request.path);
-  const Kernel kernel = loaded.kernel();
+  const Kernel kernel = kernel_of(loaded);
   std::string text = naming_errors(loaded.path, [&] { return kernel.explain(loaded.arguments); });
   if (!text.ends_with('\n')) text += '\n';
   if (request.machine_code) text += machine_code_text(machine_code(kernel, loaded.arguments));

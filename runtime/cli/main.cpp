@@ -6,11 +6,11 @@
 #include <span>
 
 #include "dsl/error.hpp"
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/text.hpp"
+#include "runtime/options/settings.hpp"
 
 namespace tilery::cli {
 namespace {

@@ -1,9 +1,9 @@
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/progress.hpp"
-#include "runtime/io/case.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 #include "runtime/profile/profiler.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::cli {
 
@@ -17,8 +17,8 @@ int profile(const ProfileRequest& request) {
   Profiler profiler(request.folder, {.schedule = schedule(0, 1, request.steps, 1), .print_table = false});
   naming_errors(loaded.path, [&] {
     // The warm-up faults the pages in. It has its own kernel, so that the profile still shows a compilation.
-    loaded.kernel()(loaded.arguments);
-    const Kernel kernel = loaded.kernel();
+    kernel_of(loaded)(loaded.arguments);
+    const Kernel kernel = kernel_of(loaded);
     for (int step = 1; step <= request.steps; ++step) {
       progress.show(message("profiling step {} of {}", step, request.steps));
       profiler.step();

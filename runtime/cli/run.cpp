@@ -2,11 +2,11 @@
 
 #include <map>
 
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/progress.hpp"
-#include "runtime/io/case.hpp"
 #include "runtime/io/safetensors.hpp"
-#include "runtime/text.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 
 namespace tilery::cli {
 namespace {
@@ -30,7 +30,7 @@ int run(const RunRequest& request) {
   progress.show("loading " + request.path);
   const Case loaded = load_case(file);
   progress.show("running " + request.path);
-  const std::vector<Array> returned = naming_errors(loaded.path, [&] { return loaded.kernel()(loaded.arguments); });
+  const std::vector<Array> returned = naming_errors(loaded.path, [&] { return kernel_of(loaded)(loaded.arguments); });
   std::map<std::string, Array> outputs;
   for (const CaseOutput& output : loaded.outputs) outputs.emplace(output.name, loaded.result(output, returned));
   progress.show("writing " + request.output);

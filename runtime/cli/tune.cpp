@@ -1,10 +1,10 @@
+#include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/progress.hpp"
-#include "runtime/io/case.hpp"
+#include "runtime/kernel/case_kernel.hpp"
+#include "runtime/options/settings.hpp"
 #include "runtime/profile/formats.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/text.hpp"
 #include "runtime/tune/autotune.hpp"
 
 namespace tilery::cli {
@@ -25,7 +25,7 @@ int tune(const TuneRequest& request) {
   };
   show({});
   const TuneResult result = naming_errors(loaded.path, [&] {
-    return autotune(loaded.kernel(), loaded.arguments, {request.seconds, show});
+    return autotune(kernel_of(loaded), loaded.arguments, {request.seconds, show});
   });
   progress.clear();
   print(printable(message("{} candidates: untuned {} ms, tuned {} ms\n{}kept in {}, for the option tuning_cache\n",

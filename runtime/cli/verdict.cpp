@@ -3,10 +3,10 @@
 #include <chrono>
 
 #include "jit/passes/patterns.hpp"
-#include "runtime/io/case.hpp"
-#include "runtime/io/program/format.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
+#include "runtime/cases/program/format.hpp"
+#include "runtime/kernel/case_kernel.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "runtime/verify/writers.hpp"
 
@@ -18,7 +18,7 @@ using namespace detail;
 void check_refusal(const ProgramFile& file, const std::vector<std::string>& expected, Verdict& verdict) {
   try {
     const Case loaded = load_case(file);
-    loaded.kernel()(loaded.arguments);
+    kernel_of(loaded)(loaded.arguments);
     verdict.failures.push_back(message("it ran, but must be refused with a message that holds {}", expected));
   } catch (const Error& error) {
     // The name of a case often tells its fault, so the path must not count.
@@ -35,7 +35,7 @@ void check_refusal(const ProgramFile& file, const std::vector<std::string>& expe
 void check_results(const Case& loaded, Verdict& verdict) {
   const Graph graph = trace_kernel(loaded.source, loaded.arguments);
   const std::vector<KernelArgument> before = with_own_outputs(graph, loaded.arguments);
-  const std::vector<Array> returned = loaded.kernel()(loaded.arguments);
+  const std::vector<Array> returned = kernel_of(loaded)(loaded.arguments);
   if (loaded.outputs.empty()) throw Error("the program has no outputs, so there is nothing to verify");
   for (const CaseOutput& output : loaded.outputs) {
     if (!output.golden) throw Error("output {} has no golden in {}", in_quotes(output.name), data_file_name);

@@ -2,13 +2,13 @@
 #include <filesystem>
 #include <set>
 
+#include "jit/support/text.hpp"
+#include "runtime/cases/program/format.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
 #include "runtime/cli/progress.hpp"
 #include "runtime/cli/verify_report.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/io/program/format.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::cli {
 namespace {

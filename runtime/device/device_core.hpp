@@ -7,13 +7,13 @@
 #include <span>
 #include <vector>
 
-#include "jit/core.hpp"
+#include "jit/step/core.hpp"
 #include "runtime/device/core_buffer.hpp"
+#include "runtime/device/core_log.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/device/index_ranges.hpp"
 #include "runtime/device/job.hpp"
-#include "runtime/profile/core_log.hpp"
 
 namespace tilery::detail {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "jit/function_ref.hpp"
+#include "jit/support/function_ref.hpp"
 #include "runtime/device/index_ranges.hpp"
 #include "runtime/device/job.hpp"
 

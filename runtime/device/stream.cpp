@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "dsl/error.hpp"
+#include "runtime/device/recording.hpp"
 #include "runtime/device/work_queue.hpp"
-#include "runtime/log.hpp"
-#include "runtime/profile/recording.hpp"
+#include "runtime/options/log.hpp"
 
 namespace tilery {
 namespace detail {

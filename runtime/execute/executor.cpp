@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/device/recording.hpp"
 #include "runtime/execute/frame.hpp"
 #include "runtime/execute/observer.hpp"
-#include "runtime/profile/recording.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jit/plan/code.hpp"
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 #include "runtime/device/device_core.hpp"
 
 namespace tilery::detail {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "jit/small_buffer.hpp"
+#include "jit/support/small_buffer.hpp"
+#include "runtime/array/memory_pool.hpp"
 #include "runtime/execute/executor.hpp"
-#include "runtime/memory_pool.hpp"
 
 namespace tilery::detail {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "jit/function_ref.hpp"
 #include "jit/plan/plan.hpp"
+#include "jit/support/function_ref.hpp"
 #include "runtime/device/device_core.hpp"
 #include "runtime/execute/executor.hpp"
 

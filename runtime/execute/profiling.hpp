@@ -4,7 +4,7 @@
 #include <span>
 
 #include "jit/plan/code.hpp"
-#include "runtime/profile/recording.hpp"
+#include "runtime/device/recording.hpp"
 
 namespace tilery::detail {
 

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "runtime/storage.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
+#include "runtime/array/storage.hpp"
 
 namespace tilery {
 namespace {

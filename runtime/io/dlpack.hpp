@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../array.hpp"
+#include "../array/array.hpp"
 
 struct DLManagedTensor;
 

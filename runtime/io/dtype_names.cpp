@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "dsl/error.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
 
 namespace tilery::detail {
 

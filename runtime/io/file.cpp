@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "dsl/error.hpp"
-#include "runtime/memory_pool.hpp"
+#include "runtime/array/memory_pool.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/error.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <optional>
 
+#include "jit/support/text.hpp"
 #include "runtime/io/tensor_files.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::detail {
 namespace {

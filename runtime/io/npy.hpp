@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "../array.hpp"
+#include "../array/array.hpp"
 
 namespace tilery {
 

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "jit/support/text.hpp"
 #include "runtime/io/dtype_names.hpp"
 #include "runtime/io/json.hpp"
 #include "runtime/io/tensor_files.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery::detail {
 namespace {

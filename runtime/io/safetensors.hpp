@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "../array.hpp"
+#include "../array/array.hpp"
 
 namespace tilery {
 

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "dsl/error.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/array/storage.hpp"
 
 namespace tilery::detail {
 namespace {

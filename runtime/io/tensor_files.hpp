@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 #include "runtime/io/file.hpp"
 
 namespace tilery::detail {

@@ -4,15 +4,15 @@
 #include <filesystem>
 
 #include "jit/plan/explain.hpp"
-#include "runtime/io/case_writer.hpp"
-#include "runtime/log.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
+#include "runtime/cases/case_writer.hpp"
+#include "runtime/kernel/probe_tape.hpp"
+#include "runtime/kernel/probes.hpp"
+#include "runtime/options/log.hpp"
 #include "runtime/verify/accuracy.hpp"
 #include "runtime/verify/array_text.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "runtime/verify/non_finite.hpp"
-#include "runtime/verify/probe_tape.hpp"
-#include "runtime/verify/probes.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <cstring>
 
+#include "runtime/array/storage.hpp"
 #include "runtime/checked/checked_run.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/execute/profiling.hpp"
 #include "runtime/kernel/audit.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/kernel/probe_tape.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/interpreter.hpp"
-#include "runtime/verify/probe_tape.hpp"
 
 namespace tilery::detail {
 namespace {

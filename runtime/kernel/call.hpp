@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/device/recording.hpp"
 #include "runtime/kernel/state.hpp"
-#include "runtime/profile/recording.hpp"
 
 namespace tilery::detail {
 

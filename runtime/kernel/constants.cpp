@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "jit/fork_safe_mutex.hpp"
-#include "runtime/storage.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
+#include "runtime/array/storage.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "jit/function_ref.hpp"
 #include "jit/matmul/constant.hpp"
-#include "runtime/array.hpp"
+#include "jit/support/function_ref.hpp"
+#include "runtime/array/array.hpp"
 
 namespace tilery::detail {
 

@@ -3,9 +3,9 @@
 #include <set>
 #include <utility>
 
-#include "jit/passes/walk.hpp"
-#include "jit/small_buffer.hpp"
-#include "runtime/storage.hpp"
+#include "jit/graph/walk.hpp"
+#include "jit/support/small_buffer.hpp"
+#include "runtime/array/storage.hpp"
 
 namespace tilery::detail {
 

@@ -8,8 +8,8 @@
 #include "jit/compile.hpp"
 #include "jit/plan/code.hpp"
 #include "runtime/execute/executor.hpp"
-#include "runtime/kernel.hpp"
 #include "runtime/kernel/constants.hpp"
+#include "runtime/kernel/kernel.hpp"
 
 namespace tilery::detail {
 

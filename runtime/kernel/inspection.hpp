@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "jit/backend.hpp"
-#include "runtime/kernel.hpp"
+#include "jit/backends/backend.hpp"
+#include "runtime/kernel/kernel.hpp"
 
 namespace tilery::detail {
 

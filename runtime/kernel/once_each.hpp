@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "jit/fork_safe_mutex.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 

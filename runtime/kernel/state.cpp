@@ -4,13 +4,13 @@
 #include <chrono>
 #include <utility>
 
-#include "jit/fork_safe_mutex.hpp"
-#include "jit/perf_map.hpp"
+#include "jit/backends/perf_map.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
 #include "runtime/device/float_mode.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/log.hpp"
-#include "runtime/profile/recording.hpp"
-#include "runtime/tune/cached_tiles.hpp"
+#include "runtime/device/recording.hpp"
+#include "runtime/kernel/cached_tiles.hpp"
+#include "runtime/options/log.hpp"
+#include "runtime/source/tracing.hpp"
 
 namespace tilery::detail {
 

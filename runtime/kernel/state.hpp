@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "jit/fork_safe_mutex.hpp"
-#include "runtime/kernel.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
+#include "runtime/kernel/kernel.hpp"
 #include "runtime/kernel/variant.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/options/settings.hpp"
 #include "runtime/verify/goldens.hpp"
 
 namespace tilery::detail {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/kernel/probes.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/integers.hpp"
-#include "runtime/verify/probes.hpp"
 
 namespace tilery::detail {
 namespace {

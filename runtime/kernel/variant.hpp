@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
-#include "jit/compile_options.hpp"
-#include "runtime/kernel.hpp"
+#include "jit/step/compile_options.hpp"
 #include "runtime/kernel/executable.hpp"
+#include "runtime/kernel/kernel.hpp"
 #include "runtime/kernel/once_each.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/options/settings.hpp"
 
 namespace tilery::detail {
 

@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <optional>
 
+#include "jit/support/text.hpp"
 #include "runtime/device/threads.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/log.hpp"
+#include "runtime/options/log.hpp"
 #include "runtime/profile/formats.hpp"
-#include "runtime/text.hpp"
 
 namespace tilery {
 namespace detail {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "jit/fork_safe_mutex.hpp"
-#include "jit/lasting.hpp"
+#include "jit/support/fork_safe_mutex.hpp"
+#include "jit/support/lasting.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/profile/recording.hpp"
+#include "runtime/device/recording.hpp"
 #include "runtime/profile/roofline.hpp"
 
 namespace tilery::detail {

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <limits>
 
-#include "jit/caches.hpp"
-#include "jit/portable/peak_loops.hpp"
+#include "jit/backends/portable/peak_loops.hpp"
+#include "jit/support/caches.hpp"
+#include "runtime/array/memory_pool.hpp"
 #include "runtime/device/device_core.hpp"
-#include "runtime/memory_pool.hpp"
 
 namespace tilery::detail {
 namespace {

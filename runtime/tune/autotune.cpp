@@ -1,8 +1,8 @@
 #include "runtime/tune/autotune.hpp"
 
 #include "runtime/device/float_mode.hpp"
+#include "runtime/kernel/cached_tiles.hpp"
 #include "runtime/kernel/call.hpp"
-#include "runtime/tune/cached_tiles.hpp"
 #include "runtime/tune/trial.hpp"
 
 namespace tilery {

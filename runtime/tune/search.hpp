@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "jit/function_ref.hpp"
-#include "jit/tuned_tiles.hpp"
+#include "jit/step/tuned_tiles.hpp"
+#include "jit/support/function_ref.hpp"
 #include "runtime/tune/autotune.hpp"
 
 namespace tilery::detail {

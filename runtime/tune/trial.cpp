@@ -6,9 +6,9 @@
 #include <map>
 #include <tuple>
 
+#include "runtime/array/storage.hpp"
 #include "runtime/execute/profiling.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/views.hpp"
 
 namespace tilery::detail {

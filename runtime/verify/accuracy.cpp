@@ -1,7 +1,7 @@
 #include "runtime/verify/accuracy.hpp"
 
-#include "runtime/log.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
+#include "runtime/options/log.hpp"
 #include "runtime/verify/interpreter.hpp"
 
 namespace tilery::detail {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/settings.hpp"
+#include "runtime/options/settings.hpp"
 #include "runtime/verify/goldens.hpp"
 #include "runtime/verify/oracle.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 namespace tilery::detail {
 

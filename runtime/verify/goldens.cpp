@@ -1,6 +1,6 @@
 #include "runtime/verify/goldens.hpp"
 
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/writers.hpp"
 
 namespace tilery::detail {

@@ -1,7 +1,7 @@
 #include "runtime/verify/interpreter.hpp"
 
 #include "runtime/device/float_mode.hpp"
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/exact/ops.hpp"
 #include "runtime/verify/walker.hpp"
 

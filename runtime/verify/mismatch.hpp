@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/array.hpp"
-#include "runtime/tolerance.hpp"
+#include "runtime/array/array.hpp"
+#include "runtime/array/tolerance.hpp"
 
 namespace tilery::detail {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 
 namespace tilery::detail {
 

@@ -1,9 +1,9 @@
 #include "runtime/verify/oracle.hpp"
 
+#include "jit/graph/walk.hpp"
 #include "jit/passes/patterns.hpp"
-#include "jit/passes/walk.hpp"
 #include "runtime/device/float_mode.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/options/settings.hpp"
 #include "runtime/verify/bounds/walk.hpp"
 #include "runtime/verify/goldens.hpp"
 #include "runtime/verify/interpreter.hpp"

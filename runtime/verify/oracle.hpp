@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
 #include "runtime/verify/mismatch.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "../array.hpp"
-#include "../tolerance.hpp"
+#include "../array/array.hpp"
+#include "../array/tolerance.hpp"
 
 namespace tilery {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/storage.hpp"
+#include "runtime/array/storage.hpp"
 
 namespace tilery::detail {
 namespace {

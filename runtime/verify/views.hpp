@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "jit/function_ref.hpp"
-#include "runtime/array.hpp"
+#include "jit/support/function_ref.hpp"
+#include "runtime/array/array.hpp"
 
 namespace tilery::detail {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "dsl/structure.hpp"
-#include "runtime/kernel/tracing.hpp"
-#include "runtime/text.hpp"
+#include "jit/support/text.hpp"
+#include "runtime/source/tracing.hpp"
 
 namespace tilery::detail {
 namespace {

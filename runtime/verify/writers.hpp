@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "runtime/verify/views.hpp"
 

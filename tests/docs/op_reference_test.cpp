@@ -3,7 +3,7 @@
 #include <string>
 
 #include "dsl/error.hpp"
-#include "jit/op_table.hpp"
+#include "jit/graph/op_table.hpp"
 #include "runtime/io/file.hpp"
 #include "tests/support/catch.hpp"
 

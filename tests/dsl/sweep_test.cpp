@@ -3,8 +3,8 @@
 #include <set>
 #include <tilery/tilery.hpp>
 
-#include "jit/op_table.hpp"
-#include "runtime/kernel/tracing.hpp"
+#include "jit/graph/op_table.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/oracle.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/everywhere.hpp"

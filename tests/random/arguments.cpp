@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/views.hpp"
 #include "tests/support/guarded_memory.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/argument.hpp"
+#include "runtime/array/argument.hpp"
 #include "tests/random/author.hpp"
 
 namespace tilery::fuzz {

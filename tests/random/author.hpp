@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsl/primitives.hpp"
-#include "runtime/signature.hpp"
+#include "runtime/source/signature.hpp"
 #include "tests/random/script.hpp"
 #include "tests/random/situations.hpp"
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "dsl/structure.hpp"
+#include "jit/graph/walk.hpp"
 #include "jit/lower/lower.hpp"
-#include "jit/passes/walk.hpp"
 #include "jit/plan/memory.hpp"
 #include "jit/plan/super_kernels.hpp"
 

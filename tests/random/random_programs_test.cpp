@@ -2,9 +2,9 @@
 
 #include "dsl/reductions.hpp"
 #include "dsl/structure.hpp"
-#include "jit/op_table.hpp"
-#include "jit/passes/walk.hpp"
-#include "runtime/io/case.hpp"
+#include "jit/graph/op_table.hpp"
+#include "jit/graph/walk.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "tests/random/trial.hpp"
 #include "tests/support/catch.hpp"
@@ -84,7 +84,7 @@ TEST_CASE("a saved random program loads, and matches its goldens", "[random]") {
     const TempFolder folder;
     save_script(script, "interpreter", folder.path());
     const detail::Case saved = detail::load_case(folder.path());
-    const std::vector<Array> returned = saved.kernel()(saved.arguments);
+    const std::vector<Array> returned = kernel_of(saved)(saved.arguments);
     for (const detail::CaseOutput& output : saved.outputs) {
       const auto mismatch =
           detail::find_mismatch(output.name, saved.result(output, returned), output.golden.value(), {});

@@ -3,10 +3,10 @@
 #include <deque>
 #include <map>
 
+#include "runtime/cases/case_writer.hpp"
 #include "runtime/device/device_core.hpp"
-#include "runtime/io/case_writer.hpp"
 #include "runtime/kernel/call.hpp"
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "runtime/verify/oracle.hpp"
 #include "tests/random/arguments.hpp"

@@ -1,4 +1,4 @@
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "dsl/error.hpp"
-#include "runtime/overlap.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/array/overlap.hpp"
+#include "runtime/array/storage.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
 

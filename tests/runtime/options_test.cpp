@@ -1,4 +1,4 @@
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 #include <unistd.h>
 
@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "runtime/io/file.hpp"
-#include "runtime/log.hpp"
-#include "runtime/option_table.hpp"
+#include "runtime/options/log.hpp"
+#include "runtime/options/option_table.hpp"
 #include "tests/support/captured_stderr.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/temp_folder.hpp"

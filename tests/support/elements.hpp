@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 /// The elements of an array of any strides, in row-major order. `T` must fit its dtype.
 template <class T = float>

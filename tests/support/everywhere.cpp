@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "runtime/verify/views.hpp"
 #include "tests/support/catch.hpp"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/kernel.hpp"
+#include "runtime/kernel/kernel.hpp"
 
 using Floats = std::vector<float>;
 using Extents = std::vector<std::int64_t>;

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 /// Zeroed memory between two pages that fault. Sanitizers cannot see into generated code, but the processor can.
 /// A page takes no memory until it is touched.

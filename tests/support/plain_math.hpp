@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/array.hpp"
+#include "runtime/array/array.hpp"
 
 namespace plain {
 

@@ -9,9 +9,9 @@
 #include <optional>
 #include <vector>
 
-#include "jit/core.hpp"
-#include "jit/half.hpp"
-#include "jit/tensor_ref.hpp"
+#include "jit/step/core.hpp"
+#include "jit/step/tensor_ref.hpp"
+#include "jit/support/half.hpp"
 #include "tests/support/guarded_memory.hpp"
 
 namespace tilery::detail::step_test {

@@ -10,8 +10,8 @@
 #include "tests/support/temp_folder.hpp"
 
 #if TILERY_X86
-#include "jit/x86/code_memory.hpp"
-#include "jit/x86/matmul_kernels.hpp"
+#include "jit/backends/x86/code_memory.hpp"
+#include "jit/backends/x86/matmul_kernels.hpp"
 #endif
 
 using namespace tilery;

@@ -4,7 +4,7 @@
 
 #include "dsl/elementwise.hpp"
 #include "dsl/matmul.hpp"
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/exact/ops.hpp"
 #include "runtime/verify/walker.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/kernel.hpp"
+#include "runtime/source/kernel_source.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
 
 namespace tilery::detail {

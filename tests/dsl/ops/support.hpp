@@ -6,7 +6,7 @@
 #include <tilery/tilery.hpp>
 #include <vector>
 
-#include "jit/backend.hpp"
+#include "jit/backends/backend.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
 #include "tests/support/plain_math.hpp"

@@ -8,8 +8,8 @@
 #include "runtime/device/device_core.hpp"
 #include "tests/jit/matmul/product.hpp"
 #if TILERY_X86
+#include "jit/backends/x86/matmul_kernels.hpp"
 #include "jit/matmul/engine.hpp"
-#include "jit/x86/matmul_kernels.hpp"
 #endif
 
 namespace tilery::detail::matmul_test {

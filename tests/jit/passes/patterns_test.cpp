@@ -5,7 +5,7 @@
 #include <random>
 #include <tilery/tilery.hpp>
 
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/plain_math.hpp"
 

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "dsl/error.hpp"
-#include "jit/half.hpp"
+#include "jit/support/half.hpp"
 #include "runtime/device/device_core.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/guarded_memory.hpp"

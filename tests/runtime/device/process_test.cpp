@@ -9,7 +9,7 @@
 #include <tilery/tilery.hpp>
 
 #include "runtime/device/cpu_limits.hpp"
-#include "runtime/profile/recording.hpp"
+#include "runtime/device/recording.hpp"
 #include "tests/runtime/device/kernels.hpp"
 #include "tests/runtime/device/support.hpp"
 #include "tests/support/catch.hpp"

@@ -4,7 +4,7 @@
 #include <thread>
 #include <tilery/tilery.hpp>
 
-#include "runtime/tune/cache_file.hpp"
+#include "runtime/kernel/cache_file.hpp"
 #include "runtime/tune/search.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <tilery/catch2.hpp>
 
-#include "runtime/io/case.hpp"
+#include "runtime/kernel/case_kernel.hpp"
 #include "tests/support/captured_stderr.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/everywhere.hpp"
@@ -175,7 +175,7 @@ TEST_CASE("a probe prints on request, also from a saved program, and otherwise c
   const TempFolder folder;
   with_probe(true).save(folder.path("case"), x);
   const CapturedStderr log;
-  detail::load_case(folder.path("case")).kernel()(x);
+  kernel_of(detail::load_case(folder.path("case")))(x);
   CHECK_THAT(log.text(), mentions("probe \"twice\": f32[10] at [1, 0]") && mentions("with i = 1") &&
                              mentions("[20, 22, 24, 26, ..., 32, 34, 36, 38]"));
 }
@@ -260,7 +260,7 @@ TEST_CASE("dump_repro writes one case for each variant, which runs by itself", "
   }
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path("dumps")), {}) == 2);
   const detail::Case loaded = detail::load_case(folder.path("dumps/___bump_0"));
-  loaded.kernel()(loaded.arguments);
+  kernel_of(loaded)(loaded.arguments);
   CHECK(values(*loaded.arguments[0].array) == Floats{2, 3, 4});
   CHECK(values(loaded.outputs.at(0).golden.value()) == Floats{2, 3, 4});
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <tilery/tilery.hpp>
 
-#include "runtime/kernel/tracing.hpp"
+#include "runtime/source/tracing.hpp"
 #include "runtime/verify/accuracy.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "tests/support/catch.hpp"

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "jit/backends/backend.hpp"
+
+namespace tilery::detail {
+
+/// While this is on, new code is listed in /tmp/perf-PID.map, where `perf report` finds the names of generated code.
+void enable_perf_map(bool enabled);
+
+/// Throws if the map is on and cannot be written.
+void add_to_perf_map(const MachineCode& code);
+
+}  // namespace tilery::detail

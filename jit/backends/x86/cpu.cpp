@@ -1,0 +1,30 @@
+#include "jit/backends/x86/cpu.hpp"
+
+#include <xbyak/xbyak_util.h>
+
+#include "jit/support/lasting.hpp"
+
+namespace tilery::detail {
+namespace {
+
+// xbyak asks the OS before it reports AVX or AVX-512F, but not for their extensions, so each of those needs its base.
+CpuFeatures detect_features() {
+  using Xbyak::util::Cpu;
+  const Cpu cpu;
+  const auto has = [&](auto... features) { return (cpu.has(features) && ...); };
+  CpuFeatures found;
+  found.avx2 = has(Cpu::tAVX, Cpu::tAVX2, Cpu::tFMA, Cpu::tF16C, Cpu::tBMI2);
+  found.avx512 = found.avx2 && has(Cpu::tAVX512F, Cpu::tAVX512BW, Cpu::tAVX512DQ, Cpu::tAVX512VL);
+  found.avx_vnni = found.avx2 && has(Cpu::tAVX_VNNI);
+  found.avx512_vnni = found.avx512 && has(Cpu::tAVX512_VNNI);
+  found.avx512_bf16 = found.avx512 && has(Cpu::tAVX512_BF16);
+  return found;
+}
+
+}  // namespace
+
+const CpuFeatures& cpu_features() {
+  return lasting([] { return detect_features(); });
+}
+
+}  // namespace tilery::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "jit/backends/backend.hpp"
+
+namespace tilery::detail {
+
+/// The options that affect a plan or its code. docs/options.md describes them.
+struct CompileOptions {
+  Backend backend = Backend::highway;
+  bool dot_instructions = false;  ///< Whether a matmul may use VNNI and BF16.
+  bool keep_promoted = true;
+  bool matmul_fusion = true;
+  bool post_reduce_fusion = true;
+  bool horizontal_fusion = true;
+  bool pattern_rewrites = true;
+  bool super_kernels = true;
+  int view_fusion_level = 2;
+  std::string tuning_cache{};
+
+  bool operator==(const CompileOptions&) const = default;
+};
+
+/// What is compiled in of an argument's strides.
+struct Layout {
+  bool is_dense = true;  ///< Row-major without gaps. Otherwise the strides are passed at run time,
+  int unit_dim = -1;     ///< except that of this dim, which is 1.
+};
+
+}  // namespace tilery::detail

@@ -1,0 +1,135 @@
+#include "runtime/source/tracing.hpp"
+
+#include <map>
+#include <set>
+
+#include "dsl/trace.hpp"
+#include "runtime/array/overlap.hpp"
+
+namespace tilery::detail {
+namespace {
+
+/// The first dim of the signature with this name, as (parameter, dim).
+std::pair<std::size_t, std::size_t> first_use(const Signature& signature, const std::string& name) {
+  for (std::size_t i = 0;; ++i) {
+    for (std::size_t dim = 0; signature[i].dims && dim < signature[i].dims->size(); ++dim) {
+      if ((*signature[i].dims)[dim].name == name) return {i, dim};
+    }
+  }
+}
+
+void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t position) {
+  const ParameterSpec& spec = source.signature[position];
+  const Array& array = *args[position].array;
+  if (array.shape().size() != spec.dims->size()) {
+    throw Error("kernel {}: argument {} is {}, of rank {}, but the signature says rank {}", source.name, spec.name,
+                array, array.rank(), spec.dims->size());
+  }
+  for (std::size_t d = 0; d < spec.dims->size(); ++d) {
+    const Dim& dim = (*spec.dims)[d];
+    const std::int64_t extent = array.shape()[d];
+    if (dim.extent && *dim.extent != extent) {
+      throw Error("kernel {}: argument {} is {}, with extent {} in dim {}, but the signature says {}", source.name,
+                  spec.name, array, extent, d, *dim.extent);
+    }
+    if (dim.name.empty()) continue;
+    const auto [other, other_dim] = first_use(source.signature, dim.name);
+    if (const std::int64_t first = args[other].array->shape()[other_dim]; first != extent) {
+      throw Error("kernel {}: the extent {} is {} in argument {} but {} in argument {}", source.name, dim.name, first,
+                  source.signature[other].name, extent, spec.name);
+    }
+  }
+}
+
+}  // namespace
+
+Signature complete_signature(const std::string& name, const std::vector<bool>& is_int,
+                             std::optional<Signature> signature, Location where) {
+  if (!signature) {
+    signature.emplace();
+    for (const bool scalar : is_int) {
+      signature->push_back({message("arg{}", signature->size()), scalar ? Role::scalar : Role::undeclared});
+    }
+  }
+  if (signature->size() != is_int.size()) {
+    throw Error(where, "kernel {} has {} parameters, but its signature has {} entries", name, is_int.size(),
+                signature->size());
+  }
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < is_int.size(); ++i) {
+    const ParameterSpec& spec = (*signature)[i];
+    if (is_int[i] != (spec.role == Role::scalar)) {
+      throw Error(where, "kernel {}: parameter {} is {}", name, spec.name,
+                  is_int[i] ? "an Int, so its entry must be scalar()" : "a Tensor, so its entry cannot be scalar()");
+    }
+    if (!names.insert(spec.name).second) throw Error(where, "kernel {} has two parameters named {}", name, spec.name);
+  }
+  return std::move(*signature);
+}
+
+void check_arguments(const KernelSource& source, ArgumentSpan args) {
+  if (args.size() != source.signature.size()) {
+    std::vector<std::string> names;
+    for (const ParameterSpec& spec : source.signature) names.push_back(spec.name);
+    throw Error("kernel {} takes {} arguments, {}, but got {}", source.name, names.size(), names, args.size());
+  }
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const ParameterSpec& spec = source.signature[i];
+    if (spec.role == Role::scalar && args[i].array) {
+      throw Error("kernel {}: argument {} must be an integer, not {}", source.name, spec.name, *args[i].array);
+    }
+    if (spec.role != Role::scalar && !args[i].array) {
+      throw Error("kernel {}: argument {} must be an Array or a float, not the integer {}", source.name, spec.name,
+                  args[i].integer);
+    }
+    if (spec.dims) check_extents(source, args, i);
+  }
+}
+
+void check_aliasing(const Graph& graph, ArgumentSpan args) {
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!is_stored_to(graph.parameters[i].role)) continue;
+    const std::string& name = graph.parameters[i].name;
+    const Array& array = *args[i].array;
+    if (array.is_read_only()) throw Error("kernel {}: the output {} is a read-only array", graph.name, name);
+    if (overlaps_itself(array)) {
+      throw Error("kernel {}: the output {} overlaps itself, with shape {} and strides {}", graph.name, name,
+                  array.shape(), array.strides());
+    }
+    for (std::size_t other = 0; other < args.size(); ++other) {
+      if (other == i || !args[other].array || !share_elements(array, *args[other].array)) continue;
+      throw Error(
+          "kernel {}: the output {} overlaps argument {}: they share elements; to update in place, use one inout",
+          graph.name, name, graph.parameters[other].name);
+    }
+  }
+}
+
+Graph trace_kernel(const KernelSource& source, ArgumentSpan args) {
+  Graph graph{.name = source.name};
+  Trace trace(graph);
+  std::map<std::string, Expr> named;
+  const auto extent_of = [&](const ParameterSpec& spec, const Array& array, std::size_t d) -> Extent {
+    if (!spec.dims || (*spec.dims)[d].kind == Static) return graph.extent(array.shape()[d]);
+    const std::string& name = (*spec.dims)[d].name;
+    if (name.empty()) return {graph.exprs.symbol(message("{}.{}", spec.name, d), {.low = 0})};
+    if (!named.contains(name)) named[name] = graph.exprs.symbol(name, {.low = 0});
+    return {named[name]};
+  };
+  std::vector<Binding> bindings;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const ParameterSpec& spec = source.signature[i];
+    if (spec.role == Role::scalar) {
+      bindings.push_back(trace.add_scalar_parameter(spec.name).binding());
+      continue;
+    }
+    const Array& array = *args[i].array;
+    Extents extents;
+    for (std::size_t d = 0; d < array.shape().size(); ++d) extents.push_back(extent_of(spec, array, d));
+    bindings.push_back(trace.add_parameter(spec.name, spec.role, array.dtype(), extents).binding());
+  }
+  trace.finish(source.body(bindings), source.where);
+  return graph;
+}
+
+}  // namespace tilery::detail
