@@ -49,7 +49,7 @@ class Builder {
 
   /// Makes `condition` an error if false. One that is known to fail throws now, unless its block may never run.
   void require(Expr condition, Location where, const std::string& pattern, const std::vector<Expr>& values = {});
-  [[noreturn]] void fail(Location where, const std::string& text) const;
+  [[noreturn]] void fail(Location where, const std::string& text, Error::Kind kind = Error::Kind::general) const;
 
   /// Runs `compute`, and adds the user's line to an overflow among constants.
   template <class Compute>
@@ -57,7 +57,8 @@ class Builder {
     try {
       return compute();
     } catch (const Error& error) {
-      if (std::string_view(error.what()).starts_with("Int overflow")) fail(where, error.what());
+      if (error.kind() == Error::Kind::overflow && error.where().file == nullptr)
+        fail(where, error.cause(), error.kind());
       throw;
     }
   }

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <cstdio>
 #include <initializer_list>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tilery {
@@ -64,17 +67,45 @@ std::string message(std::string_view pattern, const Values&... values) {
 
 }  // namespace detail
 
-/// The one exception type. Each `{}` in a pattern takes the next value.
+/// The one exception type. Each `{}` in a pattern takes the next value. `what()` is "file:line: cause".
 class Error : public std::runtime_error {
  public:
+  enum class Kind : std::uint8_t {
+    general,
+    overflow,  ///< An `Int` does not fit 64 bits.
+  };
+
   template <class... Values>
-  explicit Error(std::string_view pattern, const Values&... values)
-      : std::runtime_error(detail::message(pattern, values...)) {}
+  explicit Error(std::string_view pattern, const Values&... values) : Error(Location{}, pattern, values...) {}
 
   template <class... Values>
   Error(Location where, std::string_view pattern, const Values&... values)
-      : std::runtime_error((where.file != nullptr ? detail::to_text(where) + ": " : "") +
-                           detail::message(pattern, values...)) {}
+      : Error(Kind::general, where, pattern, values...) {}
+
+  template <class... Values>
+  Error(Kind kind, Location where, std::string_view pattern, const Values&... values)
+      : Error(Parts{kind, where, detail::message(pattern, values...)}) {}
+
+  [[nodiscard]] Kind kind() const { return parts_->kind; }
+  /// The line at fault. Its `file` lives as long as the error, and is null if the error has no line.
+  [[nodiscard]] Location where() const { return parts_->where; }
+  [[nodiscard]] const std::string& cause() const { return parts_->cause; }
+
+ private:
+  struct Parts {
+    Kind kind;
+    Location where;
+    std::string cause;
+    std::string file{};  ///< A copy, since a graph may own the original and die first.
+  };
+
+  explicit Error(Parts parts)
+      : std::runtime_error(detail::to_text(parts.where) + (parts.where.file != nullptr ? ": " : "") + parts.cause),
+        parts_(std::make_shared<Parts>(std::move(parts))) {
+    if (parts_->where.file != nullptr) parts_->where.file = parts_->file.assign(parts_->where.file).c_str();
+  }
+
+  std::shared_ptr<Parts> parts_;  // Shared, so that copying an error cannot throw.
 };
 
 }  // namespace tilery

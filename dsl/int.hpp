@@ -15,7 +15,8 @@ namespace detail {
 template <std::integral T>
 constexpr std::int64_t to_int64(T number) {
   if constexpr (std::unsigned_integral<T> && sizeof(T) == 8) {
-    if (number >> 63 != 0) throw Error("Int overflow: {} does not fit 64 signed bits", number);
+    if (number >> 63 != 0)
+      throw Error(Error::Kind::overflow, {}, "Int overflow: {} does not fit 64 signed bits", number);
   }
   return static_cast<std::int64_t>(number);
 }

@@ -131,9 +131,9 @@ TILERY_INLINE void Builder::require(Expr condition, Location where, const std::s
   append({.op = &check_op, .args = {Extent{condition}, text, without_bounds(values)}, .where = where});
 }
 
-TILERY_INLINE void Builder::fail(Location where, const std::string& text) const {
-  if (callee.empty()) throw Error(where, "{}", text);
-  throw Error(call_site, "{}: {}", callee, text);
+TILERY_INLINE void Builder::fail(Location where, const std::string& text, Error::Kind kind) const {
+  if (callee.empty()) throw Error(kind, where, "{}", text);
+  throw Error(kind, call_site, "{}: {}", callee, text);
 }
 
 }  // namespace tilery::detail

@@ -118,7 +118,7 @@ TILERY_INLINE Expr ExprPool::counter(std::string name, Expr trips) {
 
 TILERY_INLINE Expr ExprPool::combine(Expr a, std::int64_t factor, Expr b) {
   std::optional<Linear> sum = add_scaled((*this)[a].sum, factor, (*this)[b].sum);
-  if (!sum) throw Error("Int overflow in {} + {} * {}", text(a), factor, text(b));
+  if (!sum) throw Error(Error::Kind::overflow, {}, "Int overflow in {} + {} * {}", text(a), factor, text(b));
   return from_sum(std::move(*sum));
 }
 
@@ -126,7 +126,8 @@ TILERY_INLINE std::optional<Expr> ExprPool::fold(ExprKind kind, Expr a, Expr b) 
   const std::optional<std::int64_t> x = as_constant(a), y = as_constant(b);
   if (!x || !y) return std::nullopt;
   const std::optional<std::int64_t> result = evaluate(kind, *x, *y);
-  if (!result) throw Error("Int overflow in {} {} {}", *x, kind == ExprKind::product ? "*" : "/", *y);
+  if (!result)
+    throw Error(Error::Kind::overflow, {}, "Int overflow in {} {} {}", *x, kind == ExprKind::product ? "*" : "/", *y);
   return constant(*result);
 }
 

@@ -19,7 +19,7 @@ inline Binding compute(IntOperation operation, IntOperand a, IntOperand b) {
           .number =
               pool[(pool.*operation)(pool.constant(a.binding.number), pool.constant(b.binding.number))].sum.constant};
     } catch (const Error& error) {
-      throw Error(a.where, "{}", error.what());
+      throw Error(error.kind(), a.where, "{}", error.cause());
     }
   }
   Trace& trace = Trace::current(a.where);

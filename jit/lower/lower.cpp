@@ -93,8 +93,8 @@ class Lowering {
       fusion_.limit_open_groups();
       lower_node(node, block);
     } catch (const Error& error) {
-      if (std::string_view(error.what()).starts_with("Int overflow")) throw Error(node.where, "{}", error.what());
-      throw;
+      if (error.kind() != Error::Kind::overflow || error.where().file != nullptr) throw;
+      throw Error(error.kind(), node.where, "{}", error.cause());
     }
   }
 

@@ -29,7 +29,7 @@ auto naming_errors(std::string_view subject, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    throw Error("{}: {}", subject, error.what());
+    throw Error(error.kind(), {}, "{}: {}", subject, error.what());
   } catch (const std::bad_alloc&) {
     throw Error("{}: out of memory", subject);
   }

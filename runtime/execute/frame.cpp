@@ -88,10 +88,11 @@ __extension__ inline std::int64_t Frame::compute(const Instruction& instruction,
     const auto low_half = static_cast<std::int64_t>(exact);
     excess = exact - low_half;
     if (is_known && (excess == 0 || instruction.kind != ExprKind::sum)) return low_half;
-    throw Error(code_.locations[instruction.entry], "Int overflow in {} + {} * {}", a, (*this)[instruction.c], b);
+    throw Error(Error::Kind::overflow, code_.locations[instruction.entry], "Int overflow in {} + {} * {}", a,
+                (*this)[instruction.c], b);
   }
   if (const std::optional<std::int64_t> result = evaluate(instruction.kind, a, b)) return *result;
-  throw Error(code_.locations[instruction.entry], "Int overflow in {} {} {}", a,
+  throw Error(Error::Kind::overflow, code_.locations[instruction.entry], "Int overflow in {} {} {}", a,
               instruction.kind == ExprKind::product ? "*" : "/", b);
 }
 
@@ -180,7 +181,8 @@ void Frame::run_loop(const LoopCode& loop, DeviceCore& core) {
   std::int64_t count = 1;
   for (const LoopCode::Level& level : loop.levels) {
     if (__builtin_mul_overflow(count, (*this)[level.trips], &count)) {
-      throw Error(loop.nest->loops[0]->where, "Int overflow in the number of iterations of these loops");
+      throw Error(Error::Kind::overflow, loop.nest->loops[0]->where,
+                  "Int overflow in the number of iterations of these loops");
     }
   }
   const bool is_shared = loop.nest->is_parallel && count > 1 && !needs_order() &&

@@ -56,7 +56,8 @@ std::int64_t Integers::compute(Expr e, Location where) {
   std::vector<std::string> values;
   for (const Expr symbol : exprs_.symbols_in(e))
     values.push_back(message("{} = {}", exprs_[symbol].name, get(symbol, where)));
-  throw Error(where, "Int overflow: {} does not fit 64 signed bits, for {}", exprs_.text(e), values);
+  throw Error(Error::Kind::overflow, where, "Int overflow: {} does not fit 64 signed bits, for {}", exprs_.text(e),
+              values);
 }
 
 }  // namespace tilery::detail

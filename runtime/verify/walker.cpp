@@ -88,7 +88,7 @@ void Walker::run_primitive(const Node& node) {
   try {
     naming_errors(node.op->name, [&] { compute(node); });
   } catch (const Error& error) {
-    throw Error(node.where, "{}{}{}", callee_, callee_.empty() ? "" : ": ", error.what());
+    throw Error(error.kind(), node.where, "{}{}{}", callee_, callee_.empty() ? "" : ": ", error.what());
   }
 }
 

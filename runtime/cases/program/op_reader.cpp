@@ -85,9 +85,8 @@ class OpReader {
       define_all(list_at(op, "out"), trace_op(name, op, place), "out");
     } catch (const Error& error) {
       // The DSL names the op by itself, and the innermost op is the one at fault.
-      const bool is_located = std::string_view(error.what()).starts_with(to_text(where) + ": ");
-      if (std::exchange(has_failed_, true) || is_located) throw;
-      throw Error(where, "{}: {}", name, error.what());
+      if (std::exchange(has_failed_, true) || to_text(error.where()) == to_text(where)) throw;
+      throw Error(error.kind(), where, "{}: {}", name, error.what());
     }
     builder_.context = outer;
   }
