@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 
 namespace tilery::detail {
 

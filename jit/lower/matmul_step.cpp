@@ -122,7 +122,7 @@ MatmulType type_of(const PlanWriter& writer, const Product& product) {
   if (tuned.k > 0) type.block_k = tuned.k;
   if (tuned.n > 0) type.block_n = tuned.n;
   // The bf16 instructions flush subnormals, which only a product that is written in bf16 may do.
-  type.dot_instructions = writer.options.dot_instructions && type.a == writer.graph[product.node->tensor("a")].dtype;
+  type.dot_instructions = type.a == writer.graph[product.node->tensor("a")].dtype;
   return type;
 }
 
@@ -147,14 +147,14 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
   work.operands.assign(step.operands.begin() + static_cast<std::ptrdiff_t>(inputs), step.operands.end());
 
   auto body = std::make_shared<MatmulBody>();
-  body->kernel = compile_matmul(type_of(writer, product), writer.options.backend);
+  body->kernel = compile_matmul(type_of(writer, product), *writer.options.target);
   body->sums = result.dtype;
   body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();
   body->has_scale = product.b_scale.has_value();
   if (!needs_no_epilogue(exprs, group, work, result.dtype)) {
     const std::string name = message("{} {}", writer.graph.name, name_of(writer.plan, step));
-    body->epilogue = compile_vector(work.program(exprs, group), writer.options.backend, {.name = name});
+    body->epilogue = compile_vector(work.program(exprs, group), *writer.options.target, {.name = name});
     for (const Access& operand : work.operands) body->element_bytes.push_back(operand.view.element_bytes());
   }
   step.body = std::move(body);

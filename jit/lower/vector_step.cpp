@@ -92,7 +92,7 @@ Step make_vector_step(PlanWriter& writer, const Group& group, Computation work) 
   if (const std::int64_t tuned = writer.next_tiles().task_elements; tuned > 0) options.task_elements = tuned;
   const VectorProgram program = work.program(exprs, group);
   step.operations_per_element = count_float_operations(program);
-  step.body = std::make_shared<VectorBody>(compile_vector(program, writer.options.backend, options));
+  step.body = std::make_shared<VectorBody>(compile_vector(program, *writer.options.target, options));
   step.operands = std::move(work.operands);
   return step;
 }

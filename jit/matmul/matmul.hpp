@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
 #include "jit/matmul/constant.hpp"
 #include "jit/step/core.hpp"
+#include "jit/step/target.hpp"
 #include "jit/step/tensor_ref.hpp"
 #include "jit/support/function_ref.hpp"
 
@@ -20,7 +20,7 @@ struct MatmulType {
   std::int64_t block_m = 0;  ///< The user's cache blocks, or 0 to pick them from the machine's caches.
   std::int64_t block_k = 0;
   std::int64_t block_n = 0;
-  bool dot_instructions = false;  ///< Use VNNI and BF16 where the CPU has them. Only for a back end chosen by name.
+  bool dot_instructions = false;  ///< Use VNNI and BF16 where the CPU has them.
 };
 
 /// A finished block of `alpha * a @ b + addend`, still in cache.
@@ -61,6 +61,6 @@ class MatmulKernel {
   virtual void pack(ConstantMemory& constant, std::int64_t k_stride, std::int64_t n_stride, Core& core) const = 0;
 };
 
-[[nodiscard]] std::shared_ptr<const MatmulKernel> compile_matmul(const MatmulType& type, Backend backend);
+[[nodiscard]] std::shared_ptr<const MatmulKernel> compile_matmul(const MatmulType& type, const Target& target);
 
 }  // namespace tilery::detail

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
 #include "jit/matmul/matrix.hpp"
+#include "jit/step/target.hpp"
 
 namespace tilery::detail {
 

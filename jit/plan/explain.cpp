@@ -16,7 +16,7 @@ class Explainer {
   explicit Explainer(const Plan& plan) : plan_(plan), graph_(*plan.graph) {}
 
   std::string run() {
-    line(0, message("kernel {}, on {}", graph_.name, name_of(plan_.options.backend)));
+    line(0, message("kernel {}, on {}", graph_.name, plan_.options.target->name()));
     constexpr std::array<std::string_view, 5> roles = {"input", "output", "inout", "constant", "scalar"};
     for (const Parameter& parameter : graph_.parameters) {
       line(1, message("{} {}", roles[static_cast<std::size_t>(parameter.role)],

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 
 namespace tilery::detail {
 
 /// The options that affect a plan or its code. docs/options.md describes them.
 struct CompileOptions {
-  Backend backend = Backend::highway;
-  bool dot_instructions = false;  ///< Whether a matmul may use VNNI and BF16.
+  const Target* target = nullptr;
   bool keep_promoted = true;
   bool matmul_fusion = true;
   bool post_reduce_fusion = true;

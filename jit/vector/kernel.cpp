@@ -37,11 +37,11 @@ bool transposes(const TensorRef& from, const TensorRef& to) {
 /// Compiles the layout that the declared strides and bounds suggest, and any other when a call first needs it.
 class AdaptiveKernel final : public VectorKernel {
  public:
-  AdaptiveKernel(Dataflow flow, Backend backend, const VectorKernelOptions& options)
+  AdaptiveKernel(Dataflow flow, const Target& target, const VectorKernelOptions& options)
       : flow_(std::move(flow)),
         uses_(operand_uses(flow_)),
-        costs_(flow_, uses_, backend),
-        backend_(backend),
+        costs_(flow_, uses_, target),
+        target_(target),
         name_(options.name.empty() ? "vector" : options.name),
         grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),
                options.task_elements.has_value()},
@@ -130,14 +130,14 @@ class AdaptiveKernel final : public VectorKernel {
         variants_[(layout.lanes_along_rows ? 1 : 0) + (layout.keeps_values ? 2 : 0) + (layout.bypasses_cache ? 4 : 0)];
     const Passes* existing = variant.load(std::memory_order_acquire);
     if (existing != nullptr) return *existing;
-    auto made = std::make_unique<const Passes>(compile_passes(flow_, layout, backend_, name_));
+    auto made = std::make_unique<const Passes>(compile_passes(flow_, layout, target_, name_));
     return variant.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
   }
 
   Dataflow flow_;
   std::vector<OperandUse> uses_;
   LayoutCosts costs_;
-  Backend backend_;
+  const Target& target_;
   std::string name_;
   Grain grain_;
   bool is_large_;
@@ -172,16 +172,16 @@ class SharedKernels {
 
 }  // namespace
 
-std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, Backend backend,
+std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, const Target& target,
                                                    const VectorKernelOptions& options) {
   SharedKernels& shared = lasting([] { return SharedKernels(); });
   Dataflow flow = finish_program(program);
-  std::string key = message("{} {} {} {} {} ", name_of(backend), options.is_large, options.max_rows.value_or(-1),
+  std::string key = message("{} {} {} {} {} ", target.name(), options.is_large, options.max_rows.value_or(-1),
                             options.max_columns.value_or(-1), options.task_elements.value_or(-1)) +
                     flow.identity();
   std::shared_ptr<const VectorKernel> kernel = shared.find(key);
   if (kernel != nullptr) return kernel;
-  kernel = std::make_shared<AdaptiveKernel>(std::move(flow), backend, options);
+  kernel = std::make_shared<AdaptiveKernel>(std::move(flow), target, options);
   shared.add(std::move(key), kernel);
   return kernel;
 }

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
 #include "jit/step/core.hpp"
+#include "jit/step/target.hpp"
 #include "jit/step/tensor_ref.hpp"
 #include "jit/vector/program.hpp"
 
@@ -40,7 +40,7 @@ class VectorKernel {
 };
 
 /// Equal programs share their code.
-[[nodiscard]] std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, Backend backend,
+[[nodiscard]] std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, const Target& target,
                                                                  const VectorKernelOptions& options);
 
 }  // namespace tilery::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "jit/step/target.hpp"
 #include "jit/vector/call.hpp"
 #include "jit/vector/dataflow.hpp"
 
@@ -12,7 +13,7 @@ namespace tilery::detail::lanes {
 /// extents and strides and the back end alone, never by the cores or their load.
 class LayoutCosts {
  public:
-  LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, Backend backend);
+  LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, const Target& target);
 
   /// The work for one vector of elements, in the units of `cost_of`.
   [[nodiscard]] std::int64_t per_vector() const { return per_vector_; }
@@ -33,7 +34,7 @@ class LayoutCosts {
   std::span<const OperandUse> uses_;
   std::int64_t per_vector_ = 2;
   std::int64_t reductions_;
-  bool in_groups_;  ///< As the Highway executor works.
+  std::int64_t group_lanes_;
 };
 
 }  // namespace tilery::detail::lanes

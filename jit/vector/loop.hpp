@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 #include "jit/vector/lane_calls.hpp"
 #include "jit/vector/node.hpp"
 #include "jit/vector/program.hpp"

@@ -5,13 +5,8 @@
 #include <map>
 
 #include "dsl/error.hpp"
-#include "jit/backends/portable/vector_executor.hpp"
 #include "jit/vector/math.hpp"
 #include "jit/vector/prefetches.hpp"
-
-#if TILERY_X86
-#include "jit/backends/x86/vector_emitter.hpp"
-#endif
 
 namespace tilery::detail::lanes {
 namespace {
@@ -172,23 +167,14 @@ class LoopBuilder {
   std::vector<bool> varies_along_outer_;
 };
 
-std::unique_ptr<const CompiledLoop> compile_loop(const Loop& loop, Backend backend,
-                                                 [[maybe_unused]] const std::string& name) {
-  if (backend == Backend::highway) return compile_for_highway(loop);
-#if TILERY_X86
-  if (backend != Backend::interpreter) return compile_for_x86(loop, backend, name);
-#endif
-  throw Error("internal error: the backend \"{}\" has no vector steps", name_of(backend));
-}
-
 }  // namespace
 
-Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, const std::string& name) {
+Passes compile_passes(const Dataflow& flow, Layout layout, const Target& target, const std::string& name) {
   const Schedule schedule = make_schedule(flow, layout);
-  Context context{flow, schedule, backend != Backend::highway, std::vector<int>(flow.nodes.size()),
+  Context context{flow, schedule, !target.traits.has_formulas, std::vector<int>(flow.nodes.size()),
                   std::vector<bool>(flow.nodes.size())};
   for (const auto& store : flow.stores) context.overwrites[store.node] = store.overwrites_input;
-  const std::vector<std::vector<Prefetch>> prefetches = plan_prefetches(flow, schedule, backend);
+  const std::vector<std::vector<Prefetch>> prefetches = plan_prefetches(flow, schedule, target);
 
   Passes passes{{}, layout.lanes_along_rows, schedule.sweeps, schedule.row_slots, schedule.element_slots};
   for (std::size_t index = 0; index < schedule.stages.size(); ++index) {
@@ -197,7 +183,7 @@ Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, cons
     LoopBuilder builder(context, pass);
     builder.add_stage(stage);
     for (const Prefetch& prefetch : prefetches[index]) builder.add_prefetch(prefetch);
-    pass.code = compile_loop(std::move(builder).finish(), backend, message("{} pass {}", name, index + 1));
+    pass.code = target.compile_loop(std::move(builder).finish(), message("{} pass {}", name, index + 1));
     passes.staging_slots = std::max(passes.staging_slots, pass.staging_slots);
     passes.max_folds = std::max(passes.max_folds, static_cast<int>(pass.folds.size()));
   }

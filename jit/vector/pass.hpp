@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 #include "jit/vector/dataflow.hpp"
 #include "jit/vector/loop.hpp"
 #include "jit/vector/schedule.hpp"
@@ -60,6 +60,6 @@ struct Passes {
   int max_folds = 0;
 };
 
-[[nodiscard]] Passes compile_passes(const Dataflow& flow, Layout layout, Backend backend, const std::string& name);
+[[nodiscard]] Passes compile_passes(const Dataflow& flow, Layout layout, const Target& target, const std::string& name);
 
 }  // namespace tilery::detail::lanes

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "jit/backends/portable/vector_listing.hpp"
-
 namespace tilery::detail::lanes {
 namespace {
 
@@ -41,11 +39,11 @@ bool streams_through_cache(const Node& node, const Dataflow& flow, Layout layout
 
 }  // namespace
 
-std::vector<std::vector<Prefetch>> plan_prefetches(const Dataflow& flow, const Schedule& schedule, Backend backend) {
+std::vector<std::vector<Prefetch>> plan_prefetches(const Dataflow& flow, const Schedule& schedule,
+                                                   const Target& target) {
   std::vector<std::vector<Prefetch>> prefetches(schedule.stages.size());
   if (schedule.layout.lanes_along_rows) return prefetches;
-  // Highway's instructions take a whole strip at once.
-  const std::uint32_t own_distance = backend == Backend::highway ? strip_lanes : 256;
+  const std::uint32_t own_distance = target.traits.prefetch_lanes;
   std::vector<SweepLoad> loads = sweep_loads(flow, schedule);
   std::vector<bool> seen(flow.operands.size());
   for (std::size_t own = 0; own < schedule.stages.size(); ++own) {

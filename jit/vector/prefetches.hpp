@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 #include "jit/vector/schedule.hpp"
 
 namespace tilery::detail::lanes {
@@ -18,6 +18,6 @@ struct Prefetch {
 
 /// For each stage. Memory would rest in some sweeps and hold up others, so each gets a share that suits its work.
 [[nodiscard]] std::vector<std::vector<Prefetch>> plan_prefetches(const Dataflow& flow, const Schedule& schedule,
-                                                                 Backend backend);
+                                                                 const Target& target);
 
 }  // namespace tilery::detail::lanes

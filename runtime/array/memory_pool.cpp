@@ -56,7 +56,8 @@ std::size_t size_class(std::size_t bytes) {
   return next_multiple(bytes, std::max(mapping_unit, std::bit_floor(bytes) / 16));
 }
 
-/// Zeroed pages, or null. Only aligned ranges get huge pages, so it maps more than it needs and trims both ends.
+/// Zeroed pages, or null. Huge pages fault in faster, and let the CPU's prefetchers run on past each 4 KiB. Only
+/// aligned ranges get them, so it maps more than it needs and trims both ends.
 std::byte* map_pages(std::size_t bytes) {
   const std::size_t slack = bytes >= huge_page_bytes ? huge_page_bytes : 0;
   void* mapping = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -58,9 +58,10 @@ void check_header(const json& program) {
 }
 
 void read_options(const json& options, Case& loaded) {
+  const std::vector<std::string_view> allowed = case_options();
   for (const auto& [name, value] : json_object(options, "options").get_ref<const json::object_t&>()) {
-    if (std::find(case_options.begin(), case_options.end(), name) == case_options.end()) {
-      throw Error("a case cannot set the option {}; it can set {}", in_quotes(name), comma_separated(case_options));
+    if (std::find(allowed.begin(), allowed.end(), name) == allowed.end()) {
+      throw Error("a case cannot set the option {}; it can set {}", in_quotes(name), comma_separated(allowed));
     }
     const bool is_word = !value.is_boolean() && !value.is_number();
     loaded.options.emplace_back(name, is_word ? json_string(value, "the option " + name) : value.dump());

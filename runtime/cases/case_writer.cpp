@@ -22,9 +22,10 @@ namespace {
 
 JsonMembers changed_options(const Settings& settings) {
   const auto defaults = list_options({});
+  const std::vector<std::string_view> kept = case_options();
   JsonMembers options;
   for (const auto& option : list_options(settings)) {
-    const bool is_kept = std::find(case_options.begin(), case_options.end(), option.first) != case_options.end();
+    const bool is_kept = std::find(kept.begin(), kept.end(), option.first) != kept.end();
     if (is_kept && std::find(defaults.begin(), defaults.end(), option) == defaults.end()) {
       options.add(option.first, json_quote(option.second));
     }

@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <fstream>
 
-#include "jit/backends/backend.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
@@ -72,7 +71,7 @@ double peak_memory_mib() {
 std::string backend_of(const Case& loaded) {
   OptionLayer options;
   for (const auto& [name, value] : loaded.options) options.set(name, value);
-  return std::string(name_of(choose_backend(current_settings(options)->backend)));
+  return std::string(current_settings(options)->target->name());
 }
 
 std::string five_digits(double number) {

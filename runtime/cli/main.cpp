@@ -6,7 +6,7 @@
 #include <span>
 
 #include "dsl/error.hpp"
-#include "jit/backends/backend.hpp"
+#include "jit/backends/targets.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"
 #include "runtime/cli/console.hpp"
@@ -116,7 +116,7 @@ class CommandLine {
   int run_with(std::span<const std::string> settings) const {
     if (settings.empty()) {
       // A back end that cannot run is bad usage, and must not pass for the refusal that a case expects.
-      static_cast<void>(detail::choose_backend(detail::current_settings()->backend));
+      detail::runnable(*detail::current_settings()->target);
       return chosen_();
     }
     const std::size_t equals = settings[0].find('=');

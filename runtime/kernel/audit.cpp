@@ -38,7 +38,7 @@ void log_debugging(const Settings& settings, const std::string& text) {
 
 void log_launch(const Call& call, ArgumentSpan args) {
   const Variant& variant = *call.variant;
-  std::string text = message("launch of kernel {} on {}", variant.graph.name, name_of(variant.options.backend));
+  std::string text = message("launch of kernel {} on {}", variant.graph.name, variant.options.target->name());
   for (std::size_t i = 0; i < args.size(); ++i) {
     const Parameter& parameter = variant.graph.parameters[i];
     text += message("\n  {}: {}", parameter.name,
@@ -150,7 +150,7 @@ Report audit_launch(const Call& call, ArgumentSpan args, std::span<const Array> 
   if (settings.debug_mode) log_outcome(outcome, settings);
   if (call.goldens) findings.add(subject + " does not match its goldens", compare_with_goldens(*call.goldens, outcome));
   if (settings.check_accuracy) {
-    const std::string on_backend = message("{} on {}", subject, name_of(call.variant->options.backend));
+    const std::string on_backend = message("{} on {}", subject, call.variant->options.target->name());
     findings.add(on_backend + " differs from the interpreter",
                  AccuracyCheck(graph, before, settings).judge(args, results, on_backend));
   }

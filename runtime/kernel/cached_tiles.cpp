@@ -26,7 +26,8 @@ std::string stable_hash(std::string_view text) {
 
 TuningKey tuning_key_of(const Plan& plan) {
   const ExprPool& exprs = plan.graph->exprs;
-  std::string text = message("{} {};", name_of(plan.options.backend), int{plan.options.dot_instructions});
+  std::string text =
+      message("{} {};", plan.options.target->name(), int{plan.options.target->traits.has_dot_instructions});
   for (const View& argument : plan.arguments) text += spell(argument, exprs);
   for (const Step& step : plan.steps) {
     const Context& hints = plan.graph->contexts[step.context];

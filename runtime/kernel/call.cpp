@@ -1,7 +1,5 @@
 #include "runtime/kernel/call.hpp"
 
-#include <cstring>
-
 #include "runtime/array/storage.hpp"
 #include "runtime/checked/checked_run.hpp"
 #include "runtime/device/float_mode.hpp"
@@ -10,16 +8,14 @@
 #include "runtime/kernel/probe_tape.hpp"
 #include "runtime/source/tracing.hpp"
 #include "runtime/verify/interpreter.hpp"
+#include "runtime/verify/views.hpp"
 
 namespace tilery::detail {
 namespace {
 
 void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array> results, Observer* observer) {
   const std::vector<Array> computed = interpret(graph, args, observer);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const auto bytes = static_cast<std::size_t>(results[i].size() * size_of(results[i].dtype()));
-    if (bytes > 0) std::memcpy(results[i].raw_data(), computed[i].contiguous().raw_data(), bytes);
-  }
+  for (std::size_t i = 0; i < results.size(); ++i) copy_into(results[i], computed[i]);
 }
 
 }  // namespace

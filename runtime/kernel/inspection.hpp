@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 #include "runtime/kernel/kernel.hpp"
 
 namespace tilery::detail {

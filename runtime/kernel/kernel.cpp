@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "jit/backends/targets.hpp"
 #include "jit/plan/explain.hpp"
 #include "runtime/cases/case_writer.hpp"
 #include "runtime/kernel/audit.hpp"
@@ -112,6 +113,6 @@ int Kernel::compile_count() const { return state_->compile_count(); }
 
 const std::string& Kernel::name() const { return state_->source.name; }
 
-std::string backend_name() { return std::string(name_of(detail::choose_backend(detail::current_settings()->backend))); }
+std::string backend_name() { return std::string(detail::runnable(*detail::current_settings()->target).name()); }
 
 }  // namespace tilery

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "jit/backends/perf_map.hpp"
+#include "jit/backends/targets.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/device/recording.hpp"
@@ -39,19 +40,18 @@ void KernelState::keep(std::shared_ptr<const Variant> variant) {
 
 std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const Settings& settings) {
   check_arguments(source, args);
-  const CompileOptions wanted = compile_options_of(settings);
-  if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
+  if (std::shared_ptr<const Variant> variant = find(args, settings)) return variant;
 
   const std::lock_guard turn(compiling_);
-  if (std::shared_ptr<const Variant> variant = find(args, wanted)) return variant;
+  if (std::shared_ptr<const Variant> variant = find(args, settings)) return variant;
+  const Target& target = runnable(*settings.target);
   const DefaultFloatMode float_mode;  // Constants are folded as they would be computed.
   const auto start = std::chrono::steady_clock::now();
   const HostSpan span(SpanKind::compile, source.name);
   enable_perf_map(settings.perf_map);
-  auto variant = with_cached_tiles(std::make_shared<const Variant>(source, args, wanted), settings);
+  auto variant = with_cached_tiles(std::make_shared<const Variant>(source, args, settings), settings);
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  log_at(settings, LogLevel::info, "compiled kernel {} for {} in {} ms", source.name, name_of(wanted.backend),
-         time.count());
+  log_at(settings, LogLevel::info, "compiled kernel {} for {} in {} ms", source.name, target.name(), time.count());
   ++compile_count_;
   keep(variant);
   return variant;

@@ -54,20 +54,6 @@ std::vector<Array> allocate_interpreted_results(const Graph& graph, ArgumentSpan
 
 }  // namespace
 
-CompileOptions compile_options_of(const Settings& settings) {
-  const Backend backend = choose_backend(settings.backend);
-  return {.backend = backend,
-          .dot_instructions = settings.backend != "auto" && has_dot_instructions(backend),
-          .keep_promoted = settings.keep_promoted,
-          .matmul_fusion = settings.matmul_fusion,
-          .post_reduce_fusion = settings.post_reduce_fusion,
-          .horizontal_fusion = settings.horizontal_fusion,
-          .pattern_rewrites = settings.pattern_rewrites,
-          .super_kernels = settings.super_kernels,
-          .view_fusion_level = settings.view_fusion_level,
-          .tuning_cache = settings.tuning_cache};
-}
-
 Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOptions& wanted)
     : options(wanted), graph(trace_kernel(source, args)) {
   spell_key(source, args, [&](std::int64_t word) {
@@ -75,7 +61,7 @@ Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOpt
     return true;
   });
   for (const auto& [name, is_printed] : probes_in(graph)) prints = prints || is_printed;
-  if (options.backend == Backend::interpreter) return;
+  if (!options.target->traits.has_plans) return;
   for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.signature[i], args[i]));
   executable.emplace(compile(graph, layouts, options));
 }

@@ -13,9 +13,6 @@
 
 namespace tilery::detail {
 
-/// What `settings` say of the code. Throws if they name a back end that cannot run here.
-[[nodiscard]] CompileOptions compile_options_of(const Settings& settings);
-
 /// A kernel for one set of dtypes, static extents, layouts and options. It never changes.
 struct Variant {
   /// The arguments must have passed `check_arguments`.

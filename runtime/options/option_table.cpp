@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "dsl/error.hpp"
+#include "jit/backends/targets.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/json.hpp"
@@ -20,11 +21,18 @@ struct OptionRow {
   /// Gives the valid values if `value` is not one of them.
   std::optional<std::string> (*assign)(Settings& settings, const OptionValue& value);
   std::string (*print)(const Settings& settings);
+  bool belongs_to_cases = false;
 };
+
+/// Marks an option that shapes a run. Running a case must not make it write files.
+constexpr OptionRow for_cases(OptionRow row) {
+  row.belongs_to_cases = true;
+  return row;
+}
 
 using Refusal = std::optional<std::string>;
 
-template <bool Settings::*Field>
+template <auto Field>
 constexpr OptionRow flag_option(std::string_view name) {
   return {name,
           [](Settings& settings, const OptionValue& value) -> Refusal {
@@ -36,7 +44,7 @@ constexpr OptionRow flag_option(std::string_view name) {
           [](const Settings& settings) -> std::string { return settings.*Field ? "true" : "false"; }};
 }
 
-template <int Settings::*Field, int Highest>
+template <auto Field, int Highest>
 constexpr OptionRow count_option(std::string_view name) {
   return {name,
           [](Settings& settings, const OptionValue& value) -> Refusal {
@@ -49,7 +57,7 @@ constexpr OptionRow count_option(std::string_view name) {
           [](const Settings& settings) { return std::to_string(settings.*Field); }};
 }
 
-template <std::string Settings::*Field>
+template <auto Field>
 constexpr OptionRow text_option(std::string_view name) {
   return {name,
           [](Settings& settings, const OptionValue& value) -> Refusal {
@@ -60,10 +68,9 @@ constexpr OptionRow text_option(std::string_view name) {
           [](const Settings& settings) { return settings.*Field; }};
 }
 
-/// The field is the word itself, or an enum in the order of `Words`.
+/// The field is an enum in the order of `Words`.
 template <auto Field, const auto& Words>
 constexpr OptionRow word_option(std::string_view name) {
-  using Value = std::remove_reference_t<decltype(Settings().*Field)>;
   return {name,
           [](Settings& settings, const OptionValue& value) -> Refusal {
             std::string word = ascii_lower(value.text());
@@ -71,42 +78,40 @@ constexpr OptionRow word_option(std::string_view name) {
             if (word == "err") word = "error";
             const auto found = std::find(Words.begin(), Words.end(), word);
             if (found == Words.end()) return comma_separated(Words);
-            if constexpr (std::is_enum_v<Value>) {
-              settings.*Field = static_cast<Value>(found - Words.begin());
-            } else {
-              settings.*Field = word;
-            }
+            settings.*Field = static_cast<std::remove_reference_t<decltype(settings.*Field)>>(found - Words.begin());
             return {};
           },
-          [](const Settings& settings) {
-            if constexpr (std::is_enum_v<Value>) {
-              return std::string(Words[static_cast<std::size_t>(settings.*Field)]);
-            } else {
-              return settings.*Field;
-            }
-          }};
+          [](const Settings& settings) { return std::string(Words[static_cast<std::size_t>(settings.*Field)]); }};
 }
 
-constexpr std::array backend_words = {"auto", "avx512", "avx2", "highway", "interpreter"};
+Refusal assign_backend(Settings& settings, const OptionValue& value) {
+  std::vector<std::string_view> words = {"auto"};
+  for (const Target* target : all_targets()) words.push_back(target->name());
+  settings.backend = ascii_lower(value.text());
+  if (std::find(words.begin(), words.end(), settings.backend) == words.end()) return comma_separated(words);
+  settings.target = &target_named(settings.backend);
+  return {};
+}
+
 constexpr std::array run_mode_words = {"native", "checked"};
 constexpr std::array log_level_words = {"trace", "debug", "info", "warn", "error", "critical", "off"};
 
 constexpr std::array option_rows = {
-    word_option<&Settings::backend, backend_words>("backend"),
-    count_option<&Settings::cores, 1024>("cores"),
-    word_option<&Settings::run_mode, run_mode_words>("run_mode"),
-    text_option<&Settings::device_profile>("device_profile"),
+    for_cases(OptionRow{"backend", assign_backend, [](const Settings& settings) { return settings.backend; }}),
+    for_cases(count_option<&Settings::cores, 1024>("cores")),
+    for_cases(word_option<&Settings::run_mode, run_mode_words>("run_mode")),
+    for_cases(text_option<&Settings::device_profile>("device_profile")),
     flag_option<&Settings::debug_mode>("debug_mode"),
     flag_option<&Settings::check_accuracy>("check_accuracy"),
     text_option<&Settings::dump_repro>("dump_repro"),
     flag_option<&Settings::verify_passes>("verify_passes"),
-    flag_option<&Settings::keep_promoted>("keep_promoted"),
-    flag_option<&Settings::matmul_fusion>("matmul_fusion"),
-    flag_option<&Settings::post_reduce_fusion>("post_reduce_fusion"),
-    flag_option<&Settings::horizontal_fusion>("horizontal_fusion"),
-    flag_option<&Settings::pattern_rewrites>("pattern_rewrites"),
-    flag_option<&Settings::super_kernels>("super_kernels"),
-    count_option<&Settings::view_fusion_level, 2>("view_fusion_level"),
+    for_cases(flag_option<&Settings::keep_promoted>("keep_promoted")),
+    for_cases(flag_option<&Settings::matmul_fusion>("matmul_fusion")),
+    for_cases(flag_option<&Settings::post_reduce_fusion>("post_reduce_fusion")),
+    for_cases(flag_option<&Settings::horizontal_fusion>("horizontal_fusion")),
+    for_cases(flag_option<&Settings::pattern_rewrites>("pattern_rewrites")),
+    for_cases(flag_option<&Settings::super_kernels>("super_kernels")),
+    for_cases(count_option<&Settings::view_fusion_level, 2>("view_fusion_level")),
     word_option<&Settings::log_level, log_level_words>("log_level"),
     flag_option<&Settings::perf_map>("perf_map"),
     text_option<&Settings::tuning_cache>("tuning_cache"),
@@ -132,6 +137,8 @@ const char* nonempty_variable(const std::string& name) {
 
 }  // namespace
 
+Settings::Settings() { target = &target_named(backend); }
+
 void assign_option(Settings& settings, std::string_view name, const OptionValue& value) {
   for (const OptionRow& row : option_rows) {
     if (row.name != name) continue;
@@ -151,6 +158,14 @@ std::vector<std::pair<std::string_view, std::string>> list_options(const Setting
   options.reserve(option_rows.size());
   for (const OptionRow& row : option_rows) options.emplace_back(row.name, row.print(settings));
   return options;
+}
+
+std::vector<std::string_view> case_options() {
+  std::vector<std::string_view> names;
+  for (const OptionRow& row : option_rows) {
+    if (row.belongs_to_cases) names.push_back(row.name);
+  }
+  return names;
 }
 
 Settings settings_from_environment() {

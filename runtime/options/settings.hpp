@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "jit/step/compile_options.hpp"
 #include "runtime/options/options.hpp"
 
 namespace tilery::detail {
@@ -16,8 +17,10 @@ enum class RunMode { native, checked };
 enum class LogLevel { trace, debug, info, warn, error, critical, off };
 
 /// The value of each option, as docs/options.md describes them. A new field needs a row in option_table.cpp.
-struct Settings {
-  std::string backend = "auto";  ///< A valid name, though perhaps of a back end that cannot run here.
+struct Settings : CompileOptions {
+  Settings();
+
+  std::string backend = "auto";  ///< The word that chose `target`, which perhaps cannot run here.
   int cores = 0;
   RunMode run_mode = RunMode::native;
   std::string device_profile = "host";
@@ -25,16 +28,8 @@ struct Settings {
   bool check_accuracy = false;
   std::string dump_repro{};
   bool verify_passes = false;
-  bool keep_promoted = true;
-  bool matmul_fusion = true;
-  bool post_reduce_fusion = true;
-  bool horizontal_fusion = true;
-  bool pattern_rewrites = true;
-  bool super_kernels = true;
-  int view_fusion_level = 2;
   LogLevel log_level = LogLevel::warn;
   bool perf_map = false;
-  std::string tuning_cache{};
 
   bool operator==(const Settings&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "jit/backends/targets.hpp"
 #include "runtime/cases/case_writer.hpp"
 #include "runtime/device/device_core.hpp"
 #include "runtime/kernel/call.hpp"
@@ -73,9 +74,9 @@ class Trial {
     } catch (const Error& error) {
       refusal = error.what();
     }
-    for (const Backend backend : available_backends()) {
-      if (backend == Backend::interpreter) continue;
-      const ScopedOption chosen("backend", name_of(backend));
+    for (const Target* target : available_targets()) {
+      if (!target->traits.has_plans) continue;
+      const ScopedOption chosen("backend", target->name());
       Verdict verdict;
       try {
         verdict = oracle_ ? try_backend() : (kernel_(arguments_.reset()), Verdict{Kind::missing_error, "", refusal});
@@ -85,7 +86,7 @@ class Trial {
         if (const auto name = arguments_.find_stray_write())
           verdict = {Kind::stray_write, "", *name + ", before " + refusal};
       }
-      verdict.backend = name_of(backend);
+      verdict.backend = target->name();
       if (verdict.is_failure()) return verdict;
     }
     if (!refusal.empty()) return {Kind::refused, "", refusal};

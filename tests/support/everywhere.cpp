@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "jit/backends/backend.hpp"
+#include "jit/backends/targets.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "runtime/verify/views.hpp"
 #include "tests/support/catch.hpp"
@@ -57,7 +57,7 @@ Array counting(const Extents& shape, DType dtype) {
 
 std::vector<std::string> backend_names() {
   std::vector<std::string> names;
-  for (const detail::Backend backend : detail::available_backends()) names.emplace_back(name_of(backend));
+  for (const detail::Target* target : detail::available_targets()) names.emplace_back(target->name());
   return names;
 }
 

@@ -5,10 +5,12 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "jit/backends/targets.hpp"
 #include "jit/step/core.hpp"
 #include "jit/step/tensor_ref.hpp"
 #include "jit/support/half.hpp"
@@ -145,5 +147,14 @@ class Operand {
 
   std::optional<GuardedMemory> pages_;
 };
+
+/// The back ends that compile steps and can run here.
+inline std::vector<std::reference_wrapper<const Target>> compiling_targets() {
+  std::vector<std::reference_wrapper<const Target>> targets;
+  for (const Target* target : available_targets()) {
+    if (target->traits.has_plans) targets.emplace_back(*target);
+  }
+  return targets;
+}
 
 }  // namespace tilery::detail::step_test

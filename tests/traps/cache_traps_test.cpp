@@ -140,7 +140,7 @@ TEST_CASE("AVX2 code has no EVEX instruction, and clears the upper halves at eac
   // AVX-VNNI is emitted whether or not this CPU could run it.
   for (const detail::Multiply multiply : {detail::Multiply::u8_quads, detail::Multiply::i8_quads}) {
     pieces.push_back(
-        detail::x86_micro_kernels(multiply, detail::Backend::avx2).machine_code({.rows = 4, .vectors = 2}).at(0));
+        detail::x86_micro_kernels(multiply, detail::X86Vectors::avx2).machine_code({.rows = 4, .vectors = 2}).at(0));
   }
   const std::vector<std::string> instructions = instructions_of(pieces);
   if (instructions.empty()) {

@@ -203,7 +203,7 @@ MicroKernel find_kernel(bool float_sums, const MicroShape& shape) {
 
 }  // namespace
 
-PortableTarget describe_target(bool float_sums) {
+HighwayKernels describe_target(bool float_sums) {
   return {{.name = hwy::TargetName(HWY_TARGET),
            .multiply = float_sums ? Multiply::floats : Multiply::i16_pairs,
            .lanes = panel_columns,
@@ -224,12 +224,12 @@ HWY_EXPORT(describe_target);
 
 class PortableKernels final : public MicroKernels {
  public:
-  explicit PortableKernels(const PortableTarget& target) : MicroKernels(target.traits), find_(target.find) {}
+  explicit PortableKernels(const HighwayKernels& target) : MicroKernels(target.traits), find_(target.find) {}
 
  private:
   MicroKernel make(const MicroShape& shape) override { return find_(has_float_sums(traits().multiply), shape); }
 
-  decltype(PortableTarget::find) find_;
+  decltype(HighwayKernels::find) find_;
 };
 
 }  // namespace

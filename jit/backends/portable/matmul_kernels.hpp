@@ -5,7 +5,7 @@
 namespace tilery::detail {
 
 /// What one of Highway's targets offers.
-struct PortableTarget {
+struct HighwayKernels {
   MicroKernels::Traits traits;
   MicroKernel (*find)(bool float_sums, const MicroShape& shape);
 };

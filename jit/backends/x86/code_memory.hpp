@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "jit/backends/backend.hpp"
+#include "jit/step/target.hpp"
 
 namespace tilery::detail {
 

@@ -1,6 +1,13 @@
 #pragma once
 
+#include <string_view>
+
 namespace tilery::detail {
+
+/// The instruction set that code is generated for.
+enum class X86Vectors { avx2, avx512 };
+
+constexpr std::string_view name_of(X86Vectors vectors) { return vectors == X86Vectors::avx512 ? "avx512" : "avx2"; }
 
 /// The instruction sets that this CPU has and whose registers the OS saves.
 struct CpuFeatures {

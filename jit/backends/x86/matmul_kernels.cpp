@@ -5,7 +5,6 @@
 
 #include "dsl/error.hpp"
 #include "jit/backends/x86/code_memory.hpp"
-#include "jit/backends/x86/cpu.hpp"
 #include "jit/backends/x86/matmul_emitter.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
@@ -13,15 +12,15 @@
 namespace tilery::detail {
 namespace {
 
-MicroKernels::Traits traits_for(Multiply multiply, Backend backend) {
-  MicroKernels::Traits traits{.name = name_of(backend),
+MicroKernels::Traits traits_for(Multiply multiply, X86Vectors vectors) {
+  MicroKernels::Traits traits{.name = name_of(vectors),
                               .multiply = multiply,
                               .lanes = 16,
                               .panel_vectors = 4,
                               .steps_per_prefetch = 1,
                               .wide_panels = {2, 2, 2, 1, 1, 1},
                               .masks_floats = multiply == Multiply::floats};
-  if (backend == Backend::avx512) return traits;
+  if (vectors == X86Vectors::avx512) return traits;
   traits.lanes = 8;
   traits.panel_vectors = 2;
   traits.steps_per_prefetch = 2;
@@ -66,21 +65,10 @@ class GeneratedKernels final : public MicroKernels {
 
 }  // namespace
 
-Multiply best_x86_multiply(const MatmulType& type, Backend backend) {
-  const CpuFeatures& cpu = cpu_features();
-  const bool avx512 = backend == Backend::avx512;
-  if (is_float(type.a)) {
-    const bool pairs = type.dot_instructions && avx512 && cpu.avx512_bf16 && type.a == bf16 && type.b == bf16;
-    return pairs ? Multiply::bf16_pairs : Multiply::floats;
-  }
-  if (!type.dot_instructions || !(avx512 ? cpu.avx512_vnni : cpu.avx_vnni)) return Multiply::i16_pairs;
-  return type.a == u8 ? Multiply::u8_quads : Multiply::i8_quads;
-}
-
-MicroKernels& x86_micro_kernels(Multiply multiply, Backend backend) {
-  auto& all = lasting([] { return std::map<std::pair<Multiply, Backend>, GeneratedKernels>(); });
+MicroKernels& x86_micro_kernels(Multiply multiply, X86Vectors vectors) {
+  auto& all = lasting([] { return std::map<std::pair<Multiply, X86Vectors>, GeneratedKernels>(); });
   const std::lock_guard lock(fork_safe_mutex<GeneratedKernels>());
-  return all.try_emplace({multiply, backend}, traits_for(multiply, backend)).first->second;
+  return all.try_emplace({multiply, vectors}, traits_for(multiply, vectors)).first->second;
 }
 
 }  // namespace tilery::detail

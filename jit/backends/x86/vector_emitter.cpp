@@ -266,8 +266,8 @@ class GeneratedLoop final : public CompiledLoop {
 
 }  // namespace
 
-std::unique_ptr<const CompiledLoop> compile_for_x86(const Loop& loop, Backend backend, const std::string& name) {
-  VectorAssembler code(backend == Backend::avx512);
+std::unique_ptr<const CompiledLoop> compile_for_x86(const Loop& loop, X86Vectors vectors, const std::string& name) {
+  VectorAssembler code(vectors == X86Vectors::avx512);
   code.enter(StreamEmitter::callee_saved(loop));
   LoopEmitter emitter(code, loop);  // Its labels must last until the code is complete.
   emitter.emit();

@@ -32,10 +32,4 @@ inline constexpr std::array<std::pair<std::string_view, double>, 3> special_numb
      {"-inf", -std::numeric_limits<double>::infinity()},
      {"nan", std::numeric_limits<double>::quiet_NaN()}}};
 
-/// The options that a case may set: those that shape a run. Running a case must not make it write files.
-inline constexpr std::array<std::string_view, 11> case_options = {
-    "backend",          "cores",         "run_mode",           "device_profile",
-    "keep_promoted",    "matmul_fusion", "post_reduce_fusion", "horizontal_fusion",
-    "pattern_rewrites", "super_kernels", "view_fusion_level"};
-
 }  // namespace tilery::detail

@@ -6,7 +6,7 @@
 #include <tilery/tilery.hpp>
 #include <vector>
 
-#include "jit/backends/backend.hpp"
+#include "jit/backends/targets.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
 #include "tests/support/plain_math.hpp"
@@ -40,9 +40,9 @@ inline tl::Kernel kernel_like(const Arrays& examples, tl::DimKind extents,
 inline void for_each_run(const Arrays& arguments, const std::function<Tensors(const Tensors&)>& body,
                          const std::function<void(const Arrays&)>& check) {
   for (const tl::DimKind extents : {tl::Static, tl::Dynamic}) {
-    for (const tl::detail::Backend backend : tl::detail::available_backends()) {
-      const tl::ScopedOption option("backend", name_of(backend));
-      CAPTURE(name_of(backend), extents == tl::Static);
+    for (const tl::detail::Target* target : tl::detail::available_targets()) {
+      const tl::ScopedOption option("backend", target->name());
+      CAPTURE(target->name(), extents == tl::Static);
       check(kernel_like(arguments, extents, body)(arguments));
     }
   }

@@ -23,14 +23,14 @@ const Types all_types = {{f32, f32}, {f16, f16}, {bf16, bf16}, {f32, f16}, {f16,
 /// Calls `body(type, kernel)` on every back end, and again with VNNI and BF16 where they make a difference.
 template <class Body>
 void for_each_kernel(const Types& types, const Body& body) {
-  for (const Backend backend : compiled_backends()) {
+  for (const Target& backend : compiling_targets()) {
     for (const auto& [a, b] : types) {
       std::string tested;
       for (const bool dot_instructions : {false, true}) {
         const MatmulType type{.a = a, .b = b, .dot_instructions = dot_instructions};
         const auto kernel = compile_matmul(type, backend);
         if (std::exchange(tested, kernel->describe()) == kernel->describe()) continue;
-        INFO(message("{} by {} on {}: {}", a, b, name_of(backend), tested));
+        INFO(message("{} by {} on {}: {}", a, b, backend.name(), tested));
         body(type, *kernel);
       }
     }
@@ -105,7 +105,7 @@ TEST_CASE("an inner extent of 0 gives the addend, and other empty extents give n
 }
 
 TEST_CASE("the user's cache blocks show in the description and change no sum", "[matmul]") {
-  for (const Backend backend : compiled_backends()) {
+  for (const Target& backend : compiling_targets()) {
     for (const int64_t block : {int64_t{1}, int64_t{7}, int64_t{64}, std::numeric_limits<int64_t>::max()}) {
       const MatmulType type{.a = f16, .b = i8, .block_m = block, .block_k = block, .block_n = block};
       const auto kernel = compile_matmul(type, backend);
@@ -217,7 +217,7 @@ TEST_CASE("one square constant gives both its product and its transpose's", "[ma
 }
 
 TEST_CASE("threads that meet a constant at once pack it once", "[matmul][constant]") {
-  const auto kernel = compile_matmul({}, compiled_backends().front());
+  const auto kernel = compile_matmul({}, compiling_targets().front());
   Product product({}, {.m = 2, .k = 300, .n = 256, .constant = true});
   std::vector<std::thread> threads;
   for (int i = 0; i < 4; ++i) {
@@ -254,7 +254,7 @@ TEST_CASE("strides may exceed 32 bits", "[matmul]") {
 TEST_CASE("scratch stays small for large operands", "[matmul]") {
   const Case shape = GENERATE(Case{.m = 9000, .k = 2, .n = 600}, Case{.m = 2, .k = 20, .n = 300'000},
                               Case{.m = 8, .k = 300'000, .n = 16});
-  const auto kernel = compile_matmul({.a = f16, .b = f16}, compiled_backends().front());
+  const auto kernel = compile_matmul({.a = f16, .b = f16}, compiling_targets().front());
   const Operand one(f16, 1, 1, 1);
   one.set(0, 0, 0, 1);
   const TensorRef a{one.ref.data, f16, 2, {shape.m, shape.k}, {}};
@@ -287,19 +287,19 @@ class DryKernels final : public MicroKernels {
 
 TEST_CASE("the micro-kernels for AVX-512, VNNI and BF16 are generated with their own instruction", "[matmul]") {
   // The first byte of the instruction's prefix, the prefix's length, and the opcode.
-  const auto [backend, multiply, a, b, prefix, length, opcode] =
-      GENERATE(table<Backend, Multiply, DType, DType, int, int, int>({
-          {Backend::avx512, Multiply::floats, f32, f32, 0x62, 4, 0xb8},
-          {Backend::avx512, Multiply::floats, f16, u8, 0x62, 4, 0xb8},
-          {Backend::avx512, Multiply::bf16_pairs, bf16, bf16, 0x62, 4, 0x52},
-          {Backend::avx512, Multiply::i16_pairs, i8, i8, 0x62, 4, 0xf5},
-          {Backend::avx512, Multiply::u8_quads, u8, i8, 0x62, 4, 0x50},
-          {Backend::avx512, Multiply::i8_quads, i8, i8, 0x62, 4, 0x50},
-          {Backend::avx2, Multiply::u8_quads, u8, u8, 0xc4, 3, 0x50},
-          {Backend::avx2, Multiply::i8_quads, i8, u8, 0xc4, 3, 0x50},
+  const auto [vectors, multiply, a, b, prefix, length, opcode] =
+      GENERATE(table<X86Vectors, Multiply, DType, DType, int, int, int>({
+          {X86Vectors::avx512, Multiply::floats, f32, f32, 0x62, 4, 0xb8},
+          {X86Vectors::avx512, Multiply::floats, f16, u8, 0x62, 4, 0xb8},
+          {X86Vectors::avx512, Multiply::bf16_pairs, bf16, bf16, 0x62, 4, 0x52},
+          {X86Vectors::avx512, Multiply::i16_pairs, i8, i8, 0x62, 4, 0xf5},
+          {X86Vectors::avx512, Multiply::u8_quads, u8, i8, 0x62, 4, 0x50},
+          {X86Vectors::avx512, Multiply::i8_quads, i8, i8, 0x62, 4, 0x50},
+          {X86Vectors::avx2, Multiply::u8_quads, u8, u8, 0xc4, 3, 0x50},
+          {X86Vectors::avx2, Multiply::i8_quads, i8, u8, 0xc4, 3, 0x50},
       }));
   const MatmulType type{.a = a, .b = b};
-  DryKernels kernels(x86_micro_kernels(multiply, backend));
+  DryKernels kernels(x86_micro_kernels(multiply, vectors));
   const auto engine = make_matmul_engine(type, kernels);
   std::mt19937 random(3);
   PretendedCores core;
@@ -317,9 +317,11 @@ TEST_CASE("the micro-kernels for AVX-512, VNNI and BF16 are generated with their
 #endif
 
 TEST_CASE("dtypes that cannot be multiplied are refused", "[matmul][error]") {
-  CHECK_THROWS_WITH(compile_matmul({.a = i8, .b = f32}, Backend::highway), mentions("cannot multiply i8 by f32"));
-  CHECK_THROWS_WITH(compile_matmul({.a = f32, .b = i32}, Backend::highway), mentions("cannot multiply f32 by i32"));
-  CHECK_THROWS_WITH(compile_matmul({}, Backend::interpreter), mentions("interpreter back end"));
+  CHECK_THROWS_WITH(compile_matmul({.a = i8, .b = f32}, target_named("highway")),
+                    mentions("cannot multiply i8 by f32"));
+  CHECK_THROWS_WITH(compile_matmul({.a = f32, .b = i32}, target_named("highway")),
+                    mentions("cannot multiply f32 by i32"));
+  CHECK_THROWS_WITH(compile_matmul({}, target_named("interpreter")), mentions("interpreter back end"));
 }
 
 }  // namespace

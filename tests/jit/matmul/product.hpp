@@ -136,12 +136,6 @@ struct Product {
   }
 };
 
-inline std::vector<Backend> compiled_backends() {
-  std::vector<Backend> backends = available_backends();
-  std::erase(backends, Backend::interpreter);
-  return backends;
-}
-
 inline Case random_case(std::mt19937& random, const MatmulType& type) {
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
   const auto extent = [&](int large) { return below(3) == 0 ? 1 + below(8) : 1 + below(below(3) == 0 ? large : 40); };

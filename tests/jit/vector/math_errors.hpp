@@ -109,7 +109,7 @@ void measure_errors(const MathFunction& function, std::vector<float> arguments, 
   const auto row = [](std::vector<float>& values) {
     return TensorRef{reinterpret_cast<std::byte*>(values.data()), f32, 2, {1, std::ssize(values)}, {0, 1}};
   };
-  on_each_instruction_set([&](Backend backend, const std::string& name) {
+  on_each_instruction_set([&](const Target& backend, const std::string& name) {
     Step(backend, {row(arguments)}, {row(results)}, [&](VectorProgram& program, const Values& x) {
       return Values{function.build != nullptr ? function.build(program, x[0]) : op(function.name, x[0])};
     }).run();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "jit/backends/targets.hpp"
 #include "jit/vector/kernel.hpp"
 #include "tests/support/step_operands.hpp"
 
@@ -15,8 +16,8 @@ namespace tilery::detail::step_test {
 /// Calls `test(backend, name)` for the x86 back ends, and for Highway on each of its targets.
 template <class Test>
 void on_each_instruction_set(const Test& test) {
-  for (const Backend backend : available_backends()) {
-    if (backend == Backend::avx2 || backend == Backend::avx512) test(backend, std::string(name_of(backend)));
+  for (const char* name : {"avx512", "avx2"}) {
+    if (target_named(name).traits.runs_here) test(target_named(name), std::string(name));
   }
   struct Restore {
     ~Restore() { choose(0); }
@@ -29,7 +30,7 @@ void on_each_instruction_set(const Test& test) {
     if (target == HWY_SSSE3) continue;  // The library leaves it out.
     const Restore restore;
     Restore::choose(target);
-    test(Backend::highway, std::string("highway ") + hwy::TargetName(target));
+    test(target_named("highway"), std::string("highway ") + hwy::TargetName(target));
   }
 }
 
@@ -46,7 +47,7 @@ class Step {
  public:
   using Refs = std::vector<TensorRef>;
 
-  Step(Backend backend, Refs inputs, const Refs& outputs, const Formula& formula,
+  Step(const Target& backend, Refs inputs, const Refs& outputs, const Formula& formula,
        const VectorKernelOptions& options = {})
       : operands(std::move(inputs)) {
     VectorProgram program;

@@ -15,12 +15,6 @@ constexpr bool sanitized = true;
 constexpr bool sanitized = false;
 #endif
 
-std::vector<Backend> compiling_backends() {
-  std::vector<Backend> backends = available_backends();
-  std::erase(backends, Backend::interpreter);
-  return backends;
-}
-
 constexpr std::array all_orders = {Order::rows, Order::padded_rows, Order::columns, Order::scattered, Order::backwards};
 
 /// Gives the first element that differs from `expected(batch, row, column)` by more than `tolerance`, or nothing.
@@ -57,7 +51,7 @@ TEST_CASE("each dtype is read and written at every tail length and stride, and n
       for (int index = 0; index < 3 * columns; ++index) {
         wanted.set(0, index % 3, index / 3, std::max(a.get(0, index % 3, index / 3), b.get(0, index % 3, index / 3)));
       }
-      on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+      on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
         CAPTURE(name_of(dtype), columns, instruction_set);
         const Operand result(dtype, 1, 3, columns, columns % 2 == 0 ? order : Order::padded_rows);
         Step(backend, {a.ref, b.ref}, {result.ref}, larger, {.max_rows = 3}).run();
@@ -77,7 +71,7 @@ TEST_CASE("unused lanes never enter a reduction", "[vector]") {
       const double usual = dtype == u8 ? 7 : -5;
       const DType wide = is_float(dtype) ? f32 : i64;
       const Operand most(dtype, 1, rows, 1), least(dtype, 1, rows, 1), sum(wide, 1, rows, 1);
-      on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+      on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
         CAPTURE(name_of(dtype), columns, instruction_set);
         const Formula formula = [&](VectorProgram& program, const Values& in) {
           return Values{program.reduce(Reduction::maximum, in[0]), program.reduce(Reduction::minimum, in[0]),
@@ -109,7 +103,7 @@ TEST_CASE("softmax is right in every layout, and takes little scratch", "[vector
       for (int64_t column = 0; column < shape.columns; ++column)
         sums[row] += std::exp(x.get(row / shape.rows, row % shape.rows, column));
     }
-    on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+    on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
       CAPTURE(shape.rows, shape.columns, instruction_set);
       const Operand y(f32, shape.planes, shape.rows, shape.columns, shape.order);
       PretendedCores cores(3);
@@ -133,7 +127,7 @@ TEST_CASE("a long sum is accurate, and the same on any number of cores", "[vecto
   const Formula sum = [](VectorProgram& program, const Values& x) {
     return Values{program.reduce(Reduction::sum, x[0])};
   };
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(instruction_set);
     Step(backend, {per_row(tenth, 1 << 25)}, {per_row(total, 1 << 25)}, sum).run();
     CHECK(first_difference(
@@ -151,9 +145,9 @@ TEST_CASE("2^25 copies of 0.1f sum within 1e-5 in each layout, and after a long 
   const Operand tenths(f32, 1, 1, 16), totals(f32, 1, 16, 1);
   tenths.fill([] { return 0.1F; });
   constexpr int64_t count = sanitized ? 1 << 20 : 1 << 25;
-  for (const Backend backend : compiling_backends()) {
+  for (const Target& backend : compiling_targets()) {
     for (const int64_t rows : {1, 16}) {
-      CAPTURE(name_of(backend), rows);
+      CAPTURE(backend.name(), rows);
       VectorProgram program;
       const Lanes x = program.load(program.add_operand({f32, rows == 1 ? Stride::any : Stride::unit, Stride::any}));
       // Enough work that the sum gets a single accumulator.
@@ -182,7 +176,7 @@ TEST_CASE("rows and columns may lie more than 2^32 bytes apart", "[vector]") {
   };
   for (int64_t line = 0; line < lines; ++line)
     std::fill_n(&memory.at<float>(line * apart), 2 * length, static_cast<float>(line + 1));
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(as_columns, instruction_set);
     float& last = memory.at<float>((lines - 1) * apart + 100 + (length - 1) * (as_columns ? 2 : 1));
     last = 0;
@@ -199,9 +193,9 @@ TEST_CASE("a row may have more than 2^31 elements", "[vector]") {
   memory.at<std::uint8_t>(5) = 1;
   memory.at<std::uint8_t>(count - 40) = 20;
   memory.at<std::uint8_t>(count - 1) = 200;
-  for (const Backend backend : compiling_backends()) {
-    if (sanitized && backend == Backend::highway) continue;
-    CAPTURE(name_of(backend));
+  for (const Target& backend : compiling_targets()) {
+    if (sanitized && backend.name() == "highway") continue;
+    CAPTURE(backend.name());
     const Operand total(i64, 1, 1, 1);
     Step(backend, {TensorRef{memory.begin(), u8, 3, {1, 1, count}, {0, 0, 1}}}, {per_row(total, count)},
          [](VectorProgram& program, const Values& x) {
@@ -237,7 +231,7 @@ TEST_CASE("reductions of i64 use all 64 bits, in each layout", "[vector]") {
       for (int column = 1; column < columns; ++column) total = kind.second(total, x.get<int64_t>(0, row, column));
       wanted.set(0, row, 0, total);
     }
-    on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+    on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
       CAPTURE(order, columns, kind.first, instruction_set);
       const Operand result(i64, 1, rows, 1);
       Step(backend, {x.ref}, {per_row(result, columns)}, [&](VectorProgram& program, const Values& in) {
@@ -276,7 +270,7 @@ TEST_CASE("a step may have more values, operands and reductions than there are r
     }
     return value;
   };
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(instruction_set);
     const Operand y(f32, 1, 2, 45);
     Step(backend, inputs, {y.ref}, formula).run();
@@ -289,7 +283,7 @@ TEST_CASE("outputs that overwrite inputs wait for their last loads", "[vector]")
   const Operand first(f32, 1, 3, columns), second(f32, 1, 3, columns), a(f32, 1, 3, columns), b(f32, 1, 3, columns);
   first.fill_randomly(6);
   second.fill_randomly(7);
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(instruction_set);
     a.fill_randomly(6);
     b.fill_randomly(7);
@@ -306,7 +300,7 @@ TEST_CASE("a copy is right from and to each order", "[vector]") {
       const Operand x(dtype, 2, 19, 45, from);
       const Operand y(dtype, 2, 19, 45, from == Order::rows ? Order::padded_columns : Order::rows);
       x.fill_randomly(9);
-      Step(choose_backend("auto"), {x.ref}, {y.ref}, [](VectorProgram&, const Values& in) { return in; }).run();
+      Step(target_named("auto"), {x.ref}, {y.ref}, [](VectorProgram&, const Values& in) { return in; }).run();
       CHECK(first_difference(y, [&](auto... at) { return x.get(at...); }) == "");
     }
   }
@@ -320,7 +314,7 @@ TEST_CASE("a large call may mix orders, with lines that are whole pages apart", 
   std::swap(across.ref.strides[1], across.ref.strides[2]);
   const Operand along(f32, 1, 700, 150);
   along.fill_randomly(11);
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(instruction_set);
     const Operand y(f32, 1, 700, 150);
     Step(backend, {across.ref, along.ref}, {y.ref},
@@ -335,7 +329,7 @@ TEST_CASE("a sum of i32 is exact in i64", "[vector]") {
   const Operand x(i32, 1, 1, 9001);
   const Operand total(i64, 1, 1, 1);
   x.fill([&] { return value; });
-  on_each_instruction_set([&](Backend backend, const std::string&) {
+  on_each_instruction_set([&](const Target& backend, const std::string&) {
     Step(backend, {x.ref}, {per_row(total, 9001)}, [](VectorProgram& program, const Values& in) {
       return Values{program.reduce(Reduction::sum, promote(in[0], i64))};
     }).run();
@@ -350,7 +344,7 @@ TEST_CASE("an index counts along each dim, beyond 32 bits", "[vector]") {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const std::array operands = {TensorRef{reinterpret_cast<std::byte*>(start), i64, 3, {2, 3, 300}, {5, -start, step}},
                                y.ref};
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     CAPTURE(instruction_set, step);
     VectorProgram program;
     const Lanes index = program.index(program.add_operand({i64, Stride::any, step == 1 ? Stride::unit : Stride::any}));
@@ -371,7 +365,7 @@ TEST_CASE("a chain of 10,000 ops compiles, and equal programs share their code",
     for (int index = 0; index < 10000; ++index) values[0] = op("sub", program.integer_constant(index, i32), values[0]);
     return values;
   };
-  for (const Backend backend : compiling_backends()) {
+  for (const Target& backend : compiling_targets()) {
     const Step step(backend, {x.ref}, {y.ref}, chain);
     step.run();
     CHECK(first_difference(y, [&](auto... at) { return x.get(at...) + 5000; }) == "");

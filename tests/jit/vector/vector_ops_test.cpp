@@ -150,7 +150,7 @@ void check_pairs(DType dtype, const std::vector<Exact>& firsts, const std::vecto
     for (int column = 0; column < std::ssize(firsts); ++column)
       wanted.set(0, row, column, expected(firsts[column], seconds[row]));
   }
-  on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
     Step(backend, {a.ref, per_row(b, std::ssize(firsts))}, {result.ref}, formula).run();
     for (int row = 0; row < std::ssize(seconds); ++row) {
       for (int column = 0; column < std::ssize(firsts); ++column) {
@@ -273,7 +273,7 @@ TEST_CASE("a NaN stays one when it is rounded to bf16, whatever its payload", "[
     const Operand y(bf16, 1, 1, 19);
     for (const char* const name :
          {"abs", "exp", "expm1", "log", "log1p", "cos", "tanh", "erf", "silu", "gelu", "round"}) {
-      on_each_instruction_set([&](Backend backend, const std::string& instruction_set) {
+      on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
         CAPTURE(name_of(dtype), name, instruction_set);
         Step(backend, {x.ref}, {y.ref}, [&](VectorProgram&, const Values& in) {
           return Values{cast(op(name, in[0]), bf16)};
@@ -290,7 +290,7 @@ TEST_CASE("bitcast keeps the bits between f16 and bf16", "[vector]") {
     const Operand x(from, 1, 1, 37);
     const Operand y(to, 1, 1, 37);
     x.fill_randomly(1, 0.3F);
-    on_each_instruction_set([&](Backend backend, const std::string&) {
+    on_each_instruction_set([&](const Target& backend, const std::string&) {
       y.fill([] { return 0; });
       Step(backend, {x.ref}, {y.ref}, [&](VectorProgram&, const Values& in) {
         return Values{bitcast(in[0], to)};
@@ -304,7 +304,7 @@ TEST_CASE("an integer division by zero names its op", "[vector]") {
   const Operand a(i32, 1, 2, 21);
   const Operand b(i32, 1, 2, 21);
   b.set(0, 1, GENERATE(3, 20), 0);
-  on_each_instruction_set([&](Backend backend, const std::string&) {
+  on_each_instruction_set([&](const Target& backend, const std::string&) {
     const Step step(backend, {a.ref, b.ref}, {a.ref},
                     [](VectorProgram&, const Values& x) { return Values{op("remainder", x[0], x[1])}; });
     CHECK_THROWS_WITH(step.run(), mentions("remainder: integer division by zero"));

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "dsl/error.hpp"
+#include "jit/backends/targets.hpp"
 #include "jit/vector/pass.hpp"
 #include "tests/jit/vector/step.hpp"
 #include "tests/support/catch.hpp"
@@ -32,7 +33,7 @@ VectorProgram program_with_everything(DType dtype, Stride stride) {
   return program;
 }
 
-std::string code_of(Backend backend) {
+std::string code_of(const Target& backend) {
   std::string bytes;
   for (const DType dtype : {f32, f16, bf16, i64, i32, i8, u8}) {
     for (const Stride stride : {Stride::unit, Stride::any}) {
@@ -61,8 +62,8 @@ std::string complaints_about(const std::string& code, const std::string& extensi
 }
 
 TEST_CASE("each x86 back end generates valid code, with only the extensions that it asks of the CPU", "[vector]") {
-  CHECK(complaints_about(code_of(Backend::avx2), "") == "");
-  const std::string wide = code_of(Backend::avx512);
+  CHECK(complaints_about(code_of(target_named("avx2")), "") == "");
+  const std::string wide = code_of(target_named("avx512"));
   CHECK(complaints_about(wide, "+avx512f+avx512bw+avx512dq+avx512vl") == "");
   CHECK_THAT(complaints_about(wide.substr(0, wide.size() / 8), ""), mentions("Error"));
 }
