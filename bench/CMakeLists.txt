@@ -25,7 +25,9 @@ target_compile_definitions(bench_device PRIVATE TILERY_SHARED_DIR="${TILERY_SHAR
 
 add_executable(measure_limits driver/limits_main.cpp)
 target_link_libraries(measure_limits PRIVATE tilery_bench_support)
-add_dependencies(benchmarks measure_limits)
+add_executable(describe_machine driver/machine_main.cpp)
+target_link_libraries(describe_machine PRIVATE tilery_bench_support)
+add_dependencies(benchmarks measure_limits describe_machine)
 
 set(conda ${PROJECT_SOURCE_DIR}/.cache/matmul)
 # conda-forge's peers need its C++ and OpenMP libraries, which are newer than the system's.

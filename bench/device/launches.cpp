@@ -28,20 +28,20 @@ void measure_stream(Suite& suite, const std::string& name, const Kernel& kernel,
       {"launch", name, Device().cores(), 1e6 * Race({{"Tilery", run}}, 0.2).seconds("Tilery") / launches, "us"});
 }
 
-/// A launch does not wait for a core that comes too late to get a task. With `all_meet` its tasks make it wait.
-void launch_empty_tasks(int cores, bool all_meet) {
+/// A launch does not wait for a core that comes too late to get a task, whereas an OpenMP region waits for all of its
+/// threads. So that both do the same, each task here waits until every core has taken one.
+void meet_on_all_cores(int cores) {
   const detail::Launch launch(Device(0), cores);
   std::atomic<int> arrived = 0;
   launch.core().for_each(cores, [&](detail::Core&, std::int64_t) {
-    if (!all_meet) return;
     for (++arrived; arrived < cores;) continue;
   });
 }
 
-void measure_empty_launch(Suite& suite, const std::string& name, bool all_meet) {
+void measure_empty_launch(Suite& suite, const std::string& name) {
   const int cores = Device().cores();
   if (!suite.wants("launch", name)) return;
-  std::vector<Contender> contenders = {{"Tilery", [=] { launch_empty_tasks(cores, all_meet); }}};
+  std::vector<Contender> contenders = {{"Tilery", [=] { meet_on_all_cores(cores); }}};
 #ifdef _OPENMP
   const auto empty_region = [=] {
 #pragma omp parallel num_threads(cores)
@@ -63,8 +63,7 @@ void measure_launches(Suite& suite) {
   measure_tiny_kernel(suite, "tiny kernel that returns", jit("add", add), true);
   measure_stream(suite, "tiny kernel on a stream, one of 1000", jit("add", add_into), 1000);
   measure_stream(suite, "tiny kernel on a stream, and synchronize", jit("add", add_into), 1);
-  measure_empty_launch(suite, "empty, a task for each core", false);
-  measure_empty_launch(suite, "empty, every core takes part", true);
+  measure_empty_launch(suite, "empty, every core takes part");
 }
 
 }  // namespace tilery::bench

@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 
 from plot import plot
-from results import BenchError, Json, summary
-from workload_suite import Setup, run_workloads
+from results import BenchError, Json, headlines, summary
+from workload_suite import Setup, output_of, run_workloads
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help="such as matmul, device or workloads (default: all)")
     add("--filter", default="", metavar="TEXT", help='only the rows whose "group/name" holds this text')
+    add("--skip", nargs="+", default=[], metavar="TEXT", help="none of the rows that hold one of these texts")
     add("--cores", type=int, nargs="+", default=sorted({1, cpus}), metavar="N", help="core counts (default: 1 and all)")
     add("--seconds", type=float, default=0.1, metavar="S", help="for each contender in a row or round (default: 0.1)")
     add("--rounds", type=int, default=5, metavar="N", help="turns on each workload (default: 5)")
@@ -62,19 +63,24 @@ def run_program(command: list[object], args: argparse.Namespace) -> Json:
         return dict(json.loads(results.read_text()))
 
 
+def wants(args: argparse.Namespace, row: str) -> bool:
+    return args.filter in row and not any(text in row for text in args.skip)
+
+
 def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | None:
     if name == "workloads":
         folders = sorted(path.parent for path in args.shared.glob("workloads/*/program.json"))
         if not folders:
             print(f"\nworkloads are absent: {args.shared} has none")
         setup = Setup(args.programs, args.shared, args.python, args.seconds, args.rounds, args.compile_all)
-        chosen = [folder for folder in folders if args.filter in f"workloads/{folder.name}"]
+        chosen = [folder for folder in folders if wants(args, f"workloads/{folder.name}")]
         return run_workloads(setup, chosen, args.cores, errors) if chosen else None
     if name != "embed":
-        return run_program([args.programs / f"bench_{name}", "--filter", args.filter, "--seconds", args.seconds], args)
+        rows = ["--filter", args.filter, *(f"--skip={text}" for text in args.skip)]
+        return run_program([args.programs / f"bench_{name}", *rows, "--seconds", args.seconds], args)
     if not args.model:
         print("\nembed is absent: it needs --model, and transformers and onnxruntime in --python")
-    if not args.model or args.filter not in "encoder/":
+    if not args.model or not wants(args, "encoder/"):
         return None
     return run_program([args.python, ROOT / "bench/embed.py", args.model, "--embed", args.programs / "embed"], args)
 
@@ -82,6 +88,8 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
 def main() -> int:
     args = parse_arguments()
     os.environ.pop("OPENBLAS_CORETYPE", None)  # It would hold OpenBLAS to the kernels of another CPU.
+    machine = output_of(args.programs / "describe_machine").strip()
+    print(f"On {machine}")
     suites: list[Json] = []
     errors: list[str] = []
     for name in args.suites:
@@ -89,9 +97,10 @@ def main() -> int:
             suites += filter(None, [run_suite(name, args, errors)])
         except (BenchError, OSError) as error:
             errors.append(f"{name}: {error}")
-    args.json.write_text(json.dumps({"version": 1, "suites": suites, "errors": errors}, indent=1) + "\n")
-    args.plot.write_text(plot(suites), encoding="utf-8")
-    print(f"\n{summary(suites)}\nWrote {args.json} and {args.plot}")
+    results = {"version": 1, "machine": machine, "suites": suites, "errors": errors}
+    args.json.write_text(json.dumps(results, indent=1) + "\n")
+    args.plot.write_text(plot(suites, machine), encoding="utf-8")
+    print(f"\n{headlines(suites, machine)}\n\n{summary(suites)}\nWrote {args.json} and {args.plot}")
     for message in errors:
         print(f"FAILED {message}", file=sys.stderr)
     return 1 if errors else 0

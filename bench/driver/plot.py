@@ -4,11 +4,9 @@ import math
 from html import escape
 from typing import NamedTuple
 
-from results import Json, heading
+from results import Json, fastest_peers, heading
 
-PEER_NAMES = ("torch", "onednn", "dnnl", "openblas", "xsmm", "onnx", "openmp")
-TICKS = (0.5, 0.7, 1, 1.5, 2, 3, 5, 8)
-LEFT, RIGHT, WIDTH, TOP, ROW_HEIGHT = 300, 660, 880, 56, 17
+LEFT, RIGHT, WIDTH, TOP, ROW_HEIGHT = 380, 740, 960, 74, 17
 AHEAD, BEHIND = "#2a6fb0", "#c8553d"
 
 
@@ -18,27 +16,23 @@ class Bar(NamedTuple):
     ratio: Json
 
 
-def bars_of(suites: list[Json]) -> list[Bar]:
-    bars = []
-    for row in (row for suite in suites for row in suite["rows"]):
-        peers = [c for c in row["contenders"][1:] if any(name in c["name"].lower() for name in PEER_NAMES)]
-        if peers:
-            fastest = min(peers, key=lambda peer: peer["ratio"]["median"])
-            bars.append(Bar(heading(row), fastest["name"], fastest["ratio"]))
-    return bars
+class Axis:
+    """A logarithmic scale between two powers of two. It holds every bar, so none is cut short."""
 
+    def __init__(self, bars: list[Bar]) -> None:
+        exponents = [math.log2(ratio) for bar in bars for ratio in bar.ratio.values()]
+        self.first, self.last = math.floor(min([-1, *exponents])), math.ceil(max([1, *exponents]))
+        self.ticks = [2.0**exponent for exponent in range(self.first, self.last + 1)]
 
-def x_of(ratio: float) -> float:
-    """On a logarithmic scale, which ends at the last ticks."""
-    share = math.log(ratio / TICKS[0]) / math.log(TICKS[-1] / TICKS[0])
-    return round(LEFT + (RIGHT - LEFT) * min(max(share, 0), 1), 1)
+    def __call__(self, ratio: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * (math.log2(ratio) - self.first) / (self.last - self.first), 1)
 
 
 def text(x: float, y: float, words: str, anchor: str) -> str:
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
-def bar_elements(bar: Bar, y: int) -> list[str]:
+def bar_elements(bar: Bar, x_of: Axis, y: int) -> list[str]:
     ratio = bar.ratio["median"]
     start, end = sorted((x_of(1), x_of(ratio)))
     return [
@@ -49,18 +43,20 @@ def bar_elements(bar: Bar, y: int) -> list[str]:
     ]
 
 
-def plot(suites: list[Json]) -> str:
-    bars = bars_of(suites)
+def plot(suites: list[Json], machine: str) -> str:
+    bars = [Bar(heading(row), peer["name"], peer["ratio"]) for row, peer in fastest_peers(suites)]
+    x_of = Axis(bars)
     bottom = TOP + ROW_HEIGHT * len(bars)
     elements = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom}" font-family="sans-serif" '
         'font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
         text(WIDTH / 2, 18, "Tilery's speed over that of the fastest peer, with its quartiles", "middle"),
+        text(WIDTH / 2, 36, machine, "middle"),
     ]
-    for tick in TICKS:
-        elements.append(text(x_of(tick), TOP - 16, f"{tick}×", "middle"))
+    for tick in x_of.ticks:
+        elements.append(text(x_of(tick), TOP - 16, f"{tick:.3g}×", "middle"))
         elements.append(f'<path d="M{x_of(tick)} {TOP - 11}V{bottom - 6}" stroke="{"#555" if tick == 1 else "#ddd"}"/>')
     for index, bar in enumerate(bars):
-        elements += bar_elements(bar, TOP + ROW_HEIGHT * index)
+        elements += bar_elements(bar, x_of, TOP + ROW_HEIGHT * index)
     return "\n".join([*elements, "</svg>", ""])

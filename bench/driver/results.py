@@ -7,6 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 
 FMA_PEAK, READ_BANDWIDTH, COPY_BANDWIDTH = "FMA peak", "read bandwidth", "copy bandwidth"
+PEER_NAMES = ("torch", "onednn", "dnnl", "openblas", "xsmm", "onnx", "openmp")
 
 
 class BenchError(Exception):
@@ -56,6 +57,18 @@ def row_text(row: Json) -> str:
 
 def figure_text(figure: Json) -> str:
     return f"{heading(figure)}: {figure['value']:.3g} {figure['unit']}{goal_text(figure)}"
+
+
+def fastest_peers(suites: list[Json]) -> Iterator[tuple[Json, Json]]:
+    """Each row that has a peer, with the fastest. A limit of the hardware is no peer, nor is Tilery in another mode."""
+    for row in (row for suite in suites for row in suite["rows"]):
+        if peers := [c for c in row["contenders"][1:] if any(name in c["name"].lower() for name in PEER_NAMES)]:
+            yield row, min(peers, key=lambda peer: peer["ratio"]["median"])
+
+
+def headlines(suites: list[Json], machine: str) -> str:
+    lines = [f"  {r['group']}/{heading(r)}, {peer['name']}: {ratio_text(peer)}" for r, peer in fastest_peers(suites)]
+    return "\n".join([f"Tilery's speed over that of each row's fastest peer, on {machine}", *lines])
 
 
 def goals_of(suite: Json) -> Iterator[tuple[bool, str]]:

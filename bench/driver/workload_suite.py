@@ -108,7 +108,7 @@ class Race:
         goals = self.workload.goals
         yield self._figure("compile", statistics.median(r["compile_ms"] for r in self.reports), "ms", goals.compile_ms)
         needed = (self.footprint + self.workload.input_bytes(only_constants=True)) / MIB
-        beyond = max(max(report["peak_memory_mib"] for report in self.reports) - needed, 0)
+        beyond = max(report["peak_memory_mib"] for report in self.reports) - needed
         yield self._figure("other memory", beyond, "MiB", 16 * (self.cores if goals.scratch_is_per_core else 1))
 
     def _figure(self, name: str, value: float, unit: str, at_most: float) -> Json:

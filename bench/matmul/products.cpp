@@ -10,17 +10,24 @@
 namespace tilery::bench {
 namespace {
 
+/// Tilery's speed over that of the fastest peer in a race.
+struct Lead {
+  std::string peer;
+  double ratio;
+};
+
 class Products {
  public:
   Products(Suite& suite, const std::vector<Peer>& peers, int cores) : suite_(suite), peers_(peers), cores_(cores) {}
 
   void measure_headline() {
-    const std::vector<Goal> beat_onednn = {{"oneDNN matmul", 1}, {"oneDNN sgemm", 1}};
     for (const Shape& shape :
          {Shape{1024, 1024, 1024}, {2048, 2048, 2048}, {128, 768, 3072}, {257, 511, 383}, {64, 64, 64}}) {
-      std::vector<Goal> goals = beat_onednn;
+      std::vector<Goal> goals;
       if (shape.m >= 1024) goals.push_back({fma_peak_name, 0.9});
-      race_peers("f32", shape, goals, fma_peak(cores_));
+      if (const std::optional<Lead> lead = race_peers("f32", shape, goals, fma_peak(cores_))) {
+        suite_.add_figure({"f32", shape.name(), cores_, lead->ratio, "x the fastest peer, " + lead->peer, 1});
+      }
     }
   }
 
@@ -29,34 +36,33 @@ class Products {
     std::vector<double> leads;
     for (Shape shape : model_shapes()) {
       shape.constant = constant;
-      const std::optional<Race> race = race_peers(group, shape, {}, fma_peak(cores_));
-      const std::optional<double> lead = race ? lead_over_best_peer(*race) : std::nullopt;
-      if (!lead) continue;
-      // So near the peak, no library can lead by much.
-      const bool is_at_peak = constant && race->has(fma_peak_name) && race->ratio_to(fma_peak_name).median >= 0.93;
-      leads.push_back(is_at_peak ? std::max(*lead, 1.05) : *lead);
+      if (const std::optional<Lead> lead = race_peers(group, shape, {}, fma_peak(cores_))) leads.push_back(lead->ratio);
     }
     if (leads.size() != model_shapes().size()) return;
     double logarithms = 0;
     for (const double lead : leads) logarithms += std::log(lead);
     const double mean = std::exp(logarithms / static_cast<double>(leads.size()));
-    suite_.add_figure({group, "geometric mean", cores_, mean, "x the best peer", constant ? 1.05 : 1.0});
-    suite_.add_figure({group, "worst shape", cores_, *std::min_element(leads.begin(), leads.end()), "x the best peer",
+    suite_.add_figure({group, "geometric mean", cores_, mean, "x the fastest peer", constant ? 1.05 : 1.0});
+    suite_.add_figure({group, "worst shape", cores_, std::ranges::min(leads), "x the fastest peer",
                        constant ? std::optional(0.95) : std::nullopt});
   }
 
   void measure_regimes() {
     for (const Shape& shape : regime_shapes()) race_peers("regimes", shape, {}, fma_peak(cores_));
+    race_peers("regimes", {900, 1100, 12}, {{"oneDNN matmul", 0.95}}, fma_peak(cores_));
   }
 
   // Without VNNI, oneDNN's products of bytes saturate. So it is only a peer where it is exact.
   void measure_narrow_types() {
-    for (const Shape& shape :
-         {Shape{512, 1024, 1024, "", i8, i8}, {128, 768, 3072, "", u8, i8}, {512, 1024, 1024, "", i8, i8, false}}) {
+    for (const Shape& shape : {Shape{512, 1024, 1024, "", i8, i8},
+                               {384, 1536, 1280, "", i8, i8},
+                               {128, 768, 3072, "", u8, i8},
+                               {512, 1024, 1024, "", i8, i8, false}}) {
       race_peers("int8", shape, {{vpmaddwd_peak_name, 0.8}, {"oneDNN matmul", 1}}, vpmaddwd_peak(cores_));
     }
-    for (const DType dtype : {f16, bf16}) {
-      race_peers("halves", {512, 1024, 1024, "", dtype, dtype}, {{"oneDNN matmul", 1}}, fma_peak(cores_));
+    for (const Shape& shape :
+         {Shape{512, 1024, 1024, "", f16, f16}, {512, 1024, 1024, "", bf16, bf16}, {384, 1536, 1280, "", bf16, bf16}}) {
+      race_peers("halves", shape, {{"oneDNN matmul", 1}}, fma_peak(cores_));
     }
   }
 
@@ -99,7 +105,8 @@ class Products {
   }
 
  private:
-  std::optional<Race> race_peers(const std::string& group, const Shape& shape, const std::vector<Goal>& goals,
+  /// Nothing, if the row is not wanted or no peer solves it.
+  std::optional<Lead> race_peers(const std::string& group, const Shape& shape, const std::vector<Goal>& goals,
                                  const std::optional<Contender>& peak) {
     if (!suite_.wants(group, shape.name())) return std::nullopt;
     const Problem problem(shape);
@@ -114,17 +121,16 @@ class Products {
         }
       }
     }
+    const std::size_t end_of_peers = contenders.size();
     if (peak) contenders.push_back(*peak);
-    return suite_.measure(row, contenders);
-  }
+    const Race race = suite_.measure(row, contenders);
 
-  static std::optional<double> lead_over_best_peer(const Race& race) {
-    std::optional<double> lead;
-    for (const std::string& name : race.names()) {
-      if (name == race.names().front() || name == fma_peak_name) continue;
-      lead = std::min(lead.value_or(INFINITY), race.ratio_to(name).median);
+    std::optional<Lead> least;
+    for (std::size_t peer = 1; peer < end_of_peers; ++peer) {
+      const Lead lead{contenders[peer].name, race.ratio_to(contenders[peer].name).median};
+      if (!least || lead.ratio < least->ratio) least = lead;
     }
-    return lead;
+    return least;
   }
 
   Suite& suite_;

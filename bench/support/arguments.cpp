@@ -14,6 +14,7 @@ Arguments parse_arguments(const std::string& description, int argc, char** argv)
   CLI::App app(description);
   app.add_option("--json", arguments.json, "Write the results to this file");
   app.add_option("--filter", arguments.filter, "Run only the rows whose \"group/name\" holds this text");
+  app.add_option("--skip", arguments.skip, "Leave out the rows that hold one of these texts");
   app.add_option("--cores", arguments.cores, "The core counts to measure (default: one and all)")
       ->check(CLI::Range(1, Device::max_cores));
   app.add_option("--seconds", arguments.seconds, "The time for each contender in a row")

@@ -7,6 +7,7 @@
 
 #include "dsl/error.hpp"
 #include "runtime/io/file.hpp"
+#include "runtime/kernel/kernel.hpp"
 #include "runtime/options/options.hpp"
 
 namespace tilery::bench {
@@ -55,6 +56,8 @@ Json report_contender(const Row& row, const Race& race, const std::string& name,
 
 }  // namespace
 
+std::string describe_machine() { return detail::message("{}, with the {} back end", cpu_name(), backend_name()); }
+
 struct Suite::Results {
   Json json;
 };
@@ -76,16 +79,18 @@ int Suite::run(const std::string& name, int argc, char** argv, const std::functi
 Suite::Suite(const std::string& name, Arguments arguments)
     : arguments_(std::move(arguments)), results_(std::make_unique<Results>()) {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  results_->json = {{"version", 1},           {"suite", name},         {"cpu", cpu_name()},
-                    {"peers", Json::array()}, {"rows", Json::array()}, {"figures", Json::array()}};
+  results_->json = {
+      {"version", 1},           {"suite", name},         {"cpu", cpu_name()},       {"backend", backend_name()},
+      {"peers", Json::array()}, {"rows", Json::array()}, {"figures", Json::array()}};
   std::printf("%s on %s. A ratio is the first line's speed over that line's, with its quartiles.\n", name.c_str(),
-              cpu_name().c_str());
+              describe_machine().c_str());
 }
 
 Suite::~Suite() = default;
 
 bool Suite::wants(const std::string& group, const std::string& name) const {
-  return (group + "/" + name).find(arguments_.filter) != std::string::npos;
+  const auto holds = [path = group + "/" + name](const std::string& text) { return path.find(text) != path.npos; };
+  return holds(arguments_.filter) && std::ranges::none_of(arguments_.skip, holds);
 }
 
 void Suite::add_peer(const std::string& name, const std::string& version, const std::string& install_command) {

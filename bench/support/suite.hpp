@@ -36,6 +36,9 @@ struct Figure {
   std::optional<double> at_least{}, at_most{};
 };
 
+/// The CPU and the back end, without which a figure means little.
+[[nodiscard]] std::string describe_machine();
+
 class Suite {
  public:
   /// A program's `main`: parses the command line, calls `body`, and writes the JSON. Gives the exit status, which is
