@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/array/memory_pool.hpp"
 #include "runtime/array/array.hpp"
+#include "runtime/array/memory_pool.hpp"
 
 namespace tilery::detail {
 

@@ -16,6 +16,7 @@
 namespace tilery::detail::matmul_test {
 
 using std::int64_t;
+using step_test::compiling_targets;
 using step_test::Operand;
 using step_test::Order;
 using step_test::PretendedCores;
