@@ -1,17 +1,19 @@
 #include "runtime/io/dlpack.hpp"
 
-#include <dlpack/dlpack.h>
-
+#include <algorithm>
 #include <cstring>
 
 #include "jit/support/text.hpp"
 #include "runtime/array/storage.hpp"
+#include "runtime/io/dlpack_structs.hpp"
 
 namespace tilery {
 namespace {
 
 /// `kDLBool`, which DLPack 0.6 does not name yet.
 constexpr std::uint8_t dlpack_bool_code = 6;
+/// Minor versions only add values to the enums.
+constexpr DLPackVersion dlpack_version = {1, 0};
 
 DLDataType dlpack_type_of(DType dtype) {
   const auto with_code = [&](std::uint8_t code) {
@@ -51,44 +53,91 @@ detail::ArrayLayout layout_of_dlpack(const DLTensor& tensor) {
   return layout;
 }
 
+detail::ArrayLayout layout_of_managed(const DLManagedTensor& tensor) { return layout_of_dlpack(tensor.dl_tensor); }
+
+detail::ArrayLayout layout_of_managed(const DLManagedTensorVersioned& tensor) {
+  if (tensor.version.major != dlpack_version.major) {
+    throw Error("the tensor has DLPack version {}.{}, but Tilery reads version {}", tensor.version.major,
+                tensor.version.minor, dlpack_version.major);
+  }
+  detail::ArrayLayout layout = layout_of_dlpack(tensor.dl_tensor);
+  layout.read_only = (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return layout;
+}
+
+template <class Managed>
 struct DlpackImport {
-  DLManagedTensor* tensor = nullptr;
+  Managed* tensor = nullptr;
   ~DlpackImport() {
     if (tensor != nullptr && tensor->deleter != nullptr) tensor->deleter(tensor);
   }
 };
 
-struct DlpackExport {
-  Array array;
-  std::vector<std::int64_t> shape = array.shape();
-  std::vector<std::int64_t> strides = array.strides();
-  DLManagedTensor managed{};
-};
-
-}  // namespace
-
-Array from_dlpack(DLManagedTensor* tensor) {
+template <class Managed>
+Array import_dlpack(Managed* tensor) {
   return detail::naming_errors("from_dlpack", [&] {
     if (tensor == nullptr) throw Error("the tensor is null");
-    const auto owner = std::make_shared<DlpackImport>();
-    const Array array = detail::Storage::wrap(layout_of_dlpack(tensor->dl_tensor), owner);
+    const auto owner = std::make_shared<DlpackImport<Managed>>();
+    const Array array = detail::Storage::wrap(layout_of_managed(*tensor), owner);
     owner->tensor = tensor;  // Only now, so that a refused tensor stays the caller's.
     return array;
   });
 }
 
+bool runs_backwards(const Array& array) {
+  for (int dim = 0; dim < array.rank(); ++dim) {
+    if (array.strides()[dim] < 0 && array.shape()[dim] > 1) return true;
+  }
+  return false;
+}
+
+template <class Managed>
+struct DlpackExport {
+  Array array;
+  std::vector<std::int64_t> shape = array.shape();
+  std::vector<std::int64_t> strides = array.strides();
+  Managed managed{};
+};
+
+template <class Managed>
+Managed* export_dlpack(const Array& array) {
+  auto* exported = new DlpackExport<Managed>{array};
+  // A dim of one element may still have a negative stride, which is never used.
+  std::ranges::replace_if(
+      exported->strides, [](std::int64_t stride) { return stride < 0; }, 1);
+  Managed& managed = exported->managed;
+  managed.dl_tensor = {.data = array.raw_data(),
+                       .device = {kDLCPU, 0},
+                       .ndim = array.rank(),
+                       .dtype = dlpack_type_of(array.dtype()),
+                       .shape = exported->shape.data(),
+                       .strides = exported->strides.data(),
+                       .byte_offset = 0};
+  managed.manager_ctx = exported;
+  managed.deleter = [](Managed* self) { delete static_cast<DlpackExport<Managed>*>(self->manager_ctx); };
+  return &managed;
+}
+
+}  // namespace
+
+Array from_dlpack(DLManagedTensor* tensor) { return import_dlpack(tensor); }
+Array from_dlpack_versioned(DLManagedTensorVersioned* tensor) { return import_dlpack(tensor); }
+
 DLManagedTensor* to_dlpack(const Array& array) {
-  auto* exported = new DlpackExport{array.is_read_only() ? array.to(array.dtype()) : array};
-  exported->managed = {.dl_tensor = {.data = exported->array.raw_data(),
-                                     .device = {kDLCPU, 0},
-                                     .ndim = array.rank(),
-                                     .dtype = dlpack_type_of(array.dtype()),
-                                     .shape = exported->shape.data(),
-                                     .strides = exported->strides.data(),
-                                     .byte_offset = 0},
-                       .manager_ctx = exported,
-                       .deleter = [](DLManagedTensor* self) { delete static_cast<DlpackExport*>(self->manager_ctx); }};
-  return &exported->managed;
+  const bool copies = array.is_read_only() || runs_backwards(array);
+  return export_dlpack<DLManagedTensor>(copies ? array.to(array.dtype()) : array);
+}
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Array& array) {
+  const bool copies = runs_backwards(array);
+  auto* tensor = export_dlpack<DLManagedTensorVersioned>(copies ? array.to(array.dtype()) : array);
+  tensor->version = dlpack_version;
+  if (copies) {
+    tensor->flags = DLPACK_FLAG_BITMASK_IS_COPIED;
+  } else if (array.is_read_only()) {
+    tensor->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  }
+  return tensor;
 }
 
 }  // namespace tilery

@@ -3,6 +3,7 @@
 #include "../array/array.hpp"
 
 struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 namespace tilery {
 
@@ -10,8 +11,15 @@ namespace tilery {
 /// If this throws, the tensor is still the caller's.
 [[nodiscard]] Array from_dlpack(DLManagedTensor* tensor);
 
-/// A tensor that shares the array's memory and keeps it alive until its deleter is called. A `DLManagedTensor` cannot
-/// be marked read-only, so a read-only array is copied.
+/// The same for the struct of DLPack 1. The array is read-only if the tensor is.
+[[nodiscard]] Array from_dlpack_versioned(DLManagedTensorVersioned* tensor);
+
+/// A tensor that shares the array's memory and keeps it alive until its deleter is called. An array that runs backwards
+/// along a dim is copied, since PyTorch aborts on a negative stride. So is a read-only one, which this struct cannot
+/// mark.
 [[nodiscard]] DLManagedTensor* to_dlpack(const Array& array);
+
+/// The same for the struct of DLPack 1, which shares a read-only array too. Its flags tell of that, and of a copy.
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(const Array& array);
 
 }  // namespace tilery

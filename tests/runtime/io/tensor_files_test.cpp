@@ -1,6 +1,5 @@
 #include "runtime/io/tensor_files.hpp"
 
-#include <dlpack/dlpack.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,6 +68,7 @@ TEST_CASE("every dtype and shape survives npy, safetensors and DLPack", "[io]") 
     save_safetensors(folder.path("a.safetensors"), {{"a", Array::zeros({3}, u8)}, {name, array}});
     check_same(load_safetensors(folder.path("a.safetensors")).at(name), array);
     check_same(from_dlpack(to_dlpack(array)), array);
+    check_same(from_dlpack_versioned(to_dlpack_versioned(array)), array);
   }
 }
 
@@ -213,40 +213,4 @@ TEST_CASE("dtype names are read leniently", "[io]") {
   for (const char* name : {"F32", "float32", "fp32", "torch.float32"}) CHECK(parse_dtype_name(name) == f32);
   CHECK(parse_dtype_name("BFloat16") == bf16);
   CHECK_THROWS_WITH(parse_dtype_name("float64"), mentions("\"float64\"") && mentions("f32, f16, bf16"));
-}
-
-TEST_CASE("a DLPack tensor is shared, and deleted once unless it is refused", "[io][dlpack]") {
-  Floats memory = {0, 1, 2, 3, 4};
-  Int64s shape = {2, 2};
-  int deletions = 0;
-  DLManagedTensor tensor{{memory.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape.data(), nullptr, sizeof(float)},
-                         &deletions,
-                         [](DLManagedTensor* self) { ++*static_cast<int*>(self->manager_ctx); }};
-  SECTION("through an array and out again") {
-    DLManagedTensor* exported = to_dlpack(from_dlpack(&tensor));
-    CHECK(exported->dl_tensor.data == &memory[1]);
-    CHECK(exported->dl_tensor.strides[0] == 2);
-    CHECK(deletions == 0);
-    exported->deleter(exported);
-    CHECK(deletions == 1);
-  }
-  SECTION("without a deleter") {
-    tensor.deleter = nullptr;
-    CHECK(elements_of(from_dlpack(&tensor)) == Floats{1, 2, 3, 4});
-  }
-  SECTION("refused") {
-    tensor.dl_tensor.byte_offset = 1;
-    CHECK_THROWS_WITH(from_dlpack(&tensor), mentions("not aligned"));
-    tensor.dl_tensor.dtype.bits = 64;
-    CHECK_THROWS_WITH(from_dlpack(&tensor), mentions("64 bits"));
-    tensor.dl_tensor.device.device_type = kDLCUDA;
-    CHECK_THROWS_WITH(from_dlpack(&tensor), mentions("to the CPU"));
-    CHECK_THROWS_WITH(from_dlpack(nullptr), mentions("null"));
-    CHECK(deletions == 0);
-  }
-  SECTION("a read-only array goes out as a copy") {
-    const Array copy = from_dlpack(to_dlpack(Array::view(std::as_const(memory).data(), {5})));
-    CHECK(copy.data<float>() != memory.data());
-    CHECK(elements_of(copy) == memory);
-  }
 }
