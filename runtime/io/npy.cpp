@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "jit/support/text.hpp"
+#include "jit/support/text_cursor.hpp"
 #include "runtime/io/tensor_files.hpp"
 
 namespace tilery::detail {
@@ -52,15 +52,14 @@ struct NpyHeader {
 };
 
 /// Parses the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
-class NpyHeaderParser {
+class NpyHeaderParser : TextCursor {
  public:
-  explicit NpyHeaderParser(std::string_view text) : rest_(text) {}
+  explicit NpyHeaderParser(std::string_view text) : TextCursor{text, " \t\r\n"} {}
 
   NpyHeader parse() {
     expect("{");
     parse_items("}", [&] { parse_entry(); });
-    skip_spaces();
-    if (!rest_.empty()) fail("its end");
+    if (!is_at_end()) fail("its end");
     if (!descr_ || !fortran_order_ || !shape_) throw Error("the header lacks one of descr, fortran_order and shape");
     return {stored_as(*descr_, std::move(*shape_)), *fortran_order_};
   }
@@ -70,10 +69,10 @@ class NpyHeaderParser {
     const std::string_view key = parse_string();
     expect(":");
     if (key == "descr" && !descr_) {
-      if (accept("[")) throw Error("structured arrays are not supported; save each field on its own");
+      if (take("[")) throw Error("structured arrays are not supported; save each field on its own");
       descr_ = parse_string();
     } else if (key == "fortran_order" && !fortran_order_) {
-      fortran_order_ = accept("True");
+      fortran_order_ = take("True");
       if (!*fortran_order_) expect("False");
     } else if (key == "shape" && !shape_) {
       shape_.emplace();
@@ -86,48 +85,36 @@ class NpyHeaderParser {
 
   template <class ParseItem>
   void parse_items(std::string_view closing, const ParseItem& parse_item) {
-    while (!accept(closing)) {
+    while (!take(closing)) {
       parse_item();
-      if (!accept(",")) return expect(closing);
+      if (!take(",")) return expect(closing);
     }
   }
 
   std::string_view parse_string() {
-    const char quote = accept("'") ? '\'' : '"';
+    const char quote = take("'") ? '\'' : '"';
     if (quote == '"') expect("\"");
-    const std::string_view text = rest_.substr(0, rest_.find(quote));
-    rest_.remove_prefix(text.size());
+    const std::string_view text = rest.substr(0, rest.find(quote));
+    rest.remove_prefix(text.size());
     expect({&quote, 1});
     return text;
   }
 
   std::int64_t parse_extent() {
-    std::int64_t extent = 0;
-    const auto parsed = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-    if (parsed.ec != std::errc()) fail("an extent below 2^63");
-    rest_.remove_prefix(parsed.ptr - rest_.data());
-    accept("L");  // Python 2 wrote 3L.
-    return extent;
-  }
-
-  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
-
-  bool accept(std::string_view token) {
-    skip_spaces();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
+    const std::optional<std::int64_t> extent = take_integer();
+    if (!extent) fail("an extent below 2^63");
+    take("L");  // Python 2 wrote 3L.
+    return *extent;
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) fail(token);
+    if (!take(token)) fail(token);
   }
 
   [[noreturn]] void fail(std::string_view expected) const {
-    throw Error("the header is malformed: expected {} at {}", expected, in_quotes(rest_.substr(0, 20)));
+    throw Error("the header is malformed: expected {} at {}", expected, in_quotes(rest.substr(0, 20)));
   }
 
-  std::string_view rest_;
   std::optional<std::string_view> descr_;
   std::optional<bool> fortran_order_;
   std::optional<std::vector<std::int64_t>> shape_;

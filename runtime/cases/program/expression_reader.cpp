@@ -1,8 +1,9 @@
 #include "runtime/cases/program/expression_reader.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <optional>
 
+#include "jit/support/text_cursor.hpp"
 #include "runtime/cases/program/format.hpp"
 
 namespace tilery::detail {
@@ -11,15 +12,14 @@ namespace {
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 /// Recursive descent, with a function for each level of precedence.
-class ExpressionReader {
+class ExpressionReader : TextCursor {
  public:
   ExpressionReader(std::string_view text, const Names<Extent>& names, Builder& builder, Location where)
-      : text_(text), rest_(text), names_(names), builder_(builder), exprs_(builder.exprs), where_(where) {}
+      : TextCursor{text, " "}, text_(text), names_(names), builder_(builder), exprs_(builder.exprs), where_(where) {}
 
   Expr read() {
     const Expr whole = comparison();
-    skip_spaces();
-    if (!rest_.empty()) fail("an operator");
+    if (!is_at_end()) fail("an operator");
     return whole;
   }
 
@@ -75,27 +75,25 @@ class ExpressionReader {
       throw Error("an expression nests deeper than the limit of {} levels", max_expression_nesting);
     }
     skip_spaces();
-    const std::size_t sign = rest_.starts_with('-') ? 1 : 0;
-    const Expr value = rest_.size() > sign && is_digit(rest_[sign]) ? number()
-                       : take("-")                                  ? negative(factor())
-                       : take("(")                                  ? up_to(")")
-                                                                    : name_or_call();
+    const std::size_t sign = rest.starts_with('-') ? 1 : 0;
+    const Expr value = rest.size() > sign && is_digit(rest[sign]) ? number()
+                       : take("-")                                ? negative(factor())
+                       : take("(")                                ? up_to(")")
+                                                                  : name_or_call();
     --depth_;
     return value;
   }
 
   Expr number() {
-    std::int64_t value = 0;
-    const auto [end, status] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (status != std::errc()) fail("a number that fits 64 bits");
-    rest_.remove_prefix(end - rest_.data());
-    return exprs_.constant(value);
+    const std::optional<std::int64_t> value = take_integer();
+    if (!value) fail("a number that fits 64 bits");
+    return exprs_.constant(*value);
   }
 
   Expr name_or_call() {
-    const std::string_view name(rest_.begin(), std::find_if_not(rest_.begin(), rest_.end(), is_name_letter));
+    const std::string_view name(rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_name_letter));
     if (name.empty()) fail("a number or a name");
-    rest_.remove_prefix(name.size());
+    rest.remove_prefix(name.size());
     if ((name == "min" || name == "max") && take("(")) {
       const Expr first = up_to(",");
       const Expr second = up_to(")");
@@ -114,22 +112,12 @@ class ExpressionReader {
 
   Expr negative(Expr value) { return exprs_.mul(exprs_.constant(-1), value); }
 
-  void skip_spaces() { rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size())); }
-
-  bool take(std::string_view token) {
-    skip_spaces();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
   [[noreturn]] void fail(std::string_view wanted) const {
     throw Error("the integer expression {} needs {} at column {}", in_quotes(text_), wanted,
-                text_.size() - rest_.size() + 1);
+                text_.size() - rest.size() + 1);
   }
 
   std::string_view text_;
-  std::string_view rest_;
   const Names<Extent>& names_;
   Builder& builder_;
   ExprPool& exprs_;
