@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "graph.hpp"
@@ -20,6 +21,32 @@ struct Box {
   [[nodiscard]] Extents kept_extents() const;
 };
 
+/// What a `Tensor` stands for: a box of memory or of a value.
+struct Window {
+  ValueId base = ValueId::none;
+  Box box{};
+  Location where{};  ///< The line that made it.
+};
+
+/// A tensor or an integer that goes into or out of a loop or branch.
+using Carried = std::variant<Window, Expr>;
+
+/// A loop's range, and the fields of `LoopOptions`.
+struct LoopHead {
+  Expr start, stop, step;
+  std::string name;
+  std::vector<std::int64_t> unroll;
+  bool parallel;
+  Location where;
+};
+
+/// A loop that has begun and not ended.
+struct OpenLoop {
+  std::string name;
+  Location where;
+  Expr counter, index, trips, stop, step;
+};
+
 /// The box of a `window` or `store` node.
 [[nodiscard]] Box box_of(const Node& node);
 
@@ -31,9 +58,22 @@ class Builder {
   /// Nodes go to the innermost open block. One that `may_not_run` is the body of a loop or branch.
   void open_block(bool may_not_run);
   Block close_block();
-  /// Opens a block again, to add to its end.
-  void reopen_block(Block block);
   [[nodiscard]] Block& block() { return open_.back().block; }
+
+  /// Opens a loop's body, and gives what `firsts` have become at the start of an iteration. `loops` has the index.
+  std::vector<Carried> begin_loop(const LoopHead& head, const std::vector<Carried>& firsts);
+  /// Takes the values for the next iteration, and gives those after the last. Reports call the iteration by
+  /// `shown_index`, if that is given.
+  std::vector<Carried> end_loop(const std::vector<Carried>& nexts, Expr shown_index = Expr::none);
+
+  /// Opens the first branch. The second must be begun too, even if it stays empty.
+  void begin_cond(Expr predicate, Location where);
+  void begin_else();
+  /// Gives the values of the branch that ran. Each window is read at the end of its branch.
+  std::vector<Carried> end_cond(const std::vector<Carried>& when_true, const std::vector<Carried>& when_false);
+
+  /// Drops the innermost loop or branch that has not ended, with all that is in it.
+  void abandon() { close_begun(); }
 
   /// Appends a node as it is, but for its context.
   void append(Node node);
@@ -43,6 +83,8 @@ class Builder {
   [[nodiscard]] Box whole(ValueId x);
   ValueId empty(Extents shape, DType dtype, Location where);
   ValueId window(ValueId x, const Box& box, Location where);
+  /// What `source` holds at this point of the program.
+  ValueId read(const Window& source, Location where);
   /// Converts `value` to the dtype of `x`, and checks that it broadcasts to the box.
   void store(ValueId x, const Box& box, const Argument& value, Location where);
   Expr item(ValueId x, Location where);
@@ -65,7 +107,9 @@ class Builder {
 
   Graph& graph;
   ExprPool& exprs;
-  Context context{};  ///< Given to each node that is appended.
+  Context context{};                  ///< Given to each node that is appended.
+  std::vector<OpenLoop> loops{};      ///< Outermost first.
+  bool keeps_loops_in_order = false;  ///< Whether to ignore `parallel`.
 
   /// While the body of a library op is traced: the user's call, which its nodes and errors name in place of their own.
   Location call_site{};
@@ -77,7 +121,18 @@ class Builder {
     bool may_not_run = false;
     std::set<Expr> checked{};
   };
+
+  /// A loop or branch whose last block is open.
+  struct Begun {
+    Node node;
+    Context outer;
+    std::vector<Carried> firsts{};
+  };
+
+  Node close_begun();
+
   std::vector<OpenBlock> open_;
+  std::vector<Begun> begun_;
 };
 
 }  // namespace tilery::detail

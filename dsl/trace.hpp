@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "builder.hpp"
@@ -12,20 +13,8 @@
 
 namespace tilery::detail {
 
-/// What a `Tensor` is bound to: a box of memory or of a value.
-struct Window {
-  ValueId base = ValueId::none;
-  Box box{};
-  Location where{};    ///< The line that made it.
-  int rebinding = -1;  ///< In `Trace::rebindings_`, if it took the name of a window on storable memory.
-};
-
-/// A loop whose body is being traced.
-struct OpenLoop {
-  std::string name;
-  Location where;
-  Expr counter, index, trips;
-};
+/// What an op gives, or a loop carries.
+using TracedValue = std::variant<Tensor, Int>;
 
 /// Traces the stores that record a probe. It needs the loops around to run in order.
 class ProbeSink {
@@ -68,13 +57,23 @@ class Trace {
   Argument read(const Operand& operand, Location where);
   void store(const Binding& target, const Operand& value, Location where);
 
+  /// To and from the form in which the builder's loops and branches take and give values.
+  Carried carry(const Binding& value, bool is_tensor, Location where);
+  std::vector<Carried> carry(const std::vector<TracedValue>& values, Location where);
+  Binding bind_carried(const Carried& value);
+  std::vector<TracedValue> wrap(const std::vector<Carried>& values);
+  /// The index of the innermost open loop, and the slice from there to the next index.
+  [[nodiscard]] Int loop_index() const;
+  [[nodiscard]] Slice loop_tile() const;
+
   /// The binding that a tensor variable takes when `next` is assigned to it. Assigning to the name of an output is
   /// most often a store that lacks `(all)`, so such a value is watched for a use.
   Binding rebind(const Binding& previous, const Binding& next);
+  /// If `watched` is such a value, a use of `heir` now counts as a use of it. Gives whether it is.
+  bool pass_watch(const Binding& watched, const Binding& heir);
 
   Builder builder;
   Scopes scopes;
-  std::vector<OpenLoop> loops;  ///< Outermost first.
   ProbeSink* probe_sink = nullptr;
 
  private:
@@ -93,6 +92,7 @@ class Trace {
   Trace* outer_;
   std::vector<Window> windows_;
   std::vector<Rebinding> rebindings_;
+  std::map<std::int32_t, std::size_t> watched_;  ///< From a window to its entry in `rebindings_`.
   std::set<ValueId> stored_;
 };
 

@@ -44,10 +44,6 @@ TILERY_INLINE Block Builder::close_block() {
   return closed;
 }
 
-TILERY_INLINE void Builder::reopen_block(Block block) {
-  open_.push_back({.block = std::move(block), .may_not_run = true});
-}
-
 TILERY_INLINE void Builder::append(Node node) {
   if (graph.contexts.back() != context) graph.contexts.push_back(context);
   node.context = static_cast<int>(graph.contexts.size()) - 1;
@@ -85,6 +81,14 @@ TILERY_INLINE ValueId Builder::window(ValueId x, const Box& box, Location where)
           .results = {result},
           .where = where});
   return result;
+}
+
+TILERY_INLINE ValueId Builder::read(const Window& source, Location where) {
+  const Value& base = graph[source.base];
+  const auto is_zero = [&](Expr offset) { return exprs.is(offset, 0); };
+  const bool is_whole = source.box.dropped.empty() && source.box.extents == base.extents &&
+                        std::all_of(source.box.offsets.begin(), source.box.offsets.end(), is_zero);
+  return is_whole && !base.is_memory ? source.base : window(source.base, source.box, where);
 }
 
 TILERY_INLINE void Builder::store(ValueId x, const Box& box, const Argument& value, Location where) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "../control.hpp"
-#include "../structure.hpp"
 #include "../trace.hpp"
 #include "linkage.hpp"
 
@@ -42,160 +42,74 @@ inline bool is_carried_for_others(const Block& body, std::size_t position) {
   return false;
 }
 
+/// C++ does not say which variables a body assigns to, so a first pass finds them, and is dropped if there are any.
 class Loop::State {
  public:
   State(IntOperand start, IntOperand stop, IntOperand step, LoopOptions options, Location where)
-      : trace_(Trace::current(where)), builder_(trace_.builder), options_(std::move(options)), where_(where) {
-    ExprPool& exprs = builder_.exprs;
-    for (const std::int64_t count : options_.unroll) {
-      if (count < 1) builder_.fail(where, message("loop: unroll holds {}, but its counts must be positive", count));
-    }
-    start_ = trace_.read_int(start.binding, where).valid;
-    stop_ = trace_.read_int(stop.binding, where).valid;
-    step_ = trace_.read_int(step.binding, where).valid;
-    const Expr one = exprs.constant(1);
-    builder_.require(exprs.less_equal(one, step_), where, "loop: the step or tile size is {}, but must be positive",
-                     {step_});
-    step_ = exprs.max(step_, one);
-    trips_ = builder_.located(where, [&] { return exprs.ceil_div(exprs.sub(stop_, start_), step_); });
-  }
+      : trace(Trace::current(where)),
+        head_{trace.read_int(start.binding, where).valid,
+              trace.read_int(stop.binding, where).valid,
+              trace.read_int(step.binding, where).valid,
+              std::move(options.name),
+              std::move(options.unroll),
+              options.parallel,
+              where} {}
 
   ~State() {
     if (!is_open) return;
-    trace_.scopes.abandon();
-    trace_.loops.pop_back();
-    builder_.close_block();
+    trace.scopes.abandon();
+    trace.builder.abandon();
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
   void open() {
-    ExprPool& exprs = builder_.exprs;
-    outer_context_ = builder_.context;
-    trace_.scopes.open(where_);
-    builder_.open_block(true);
+    std::vector<Carried> firsts;
+    for (const Scopes::Change& change : carried_)
+      firsts.push_back(trace.carry(change.before, change.is_tensor, head_.where));
+    const std::vector<Carried> inside = trace.builder.begin_loop(head_, firsts);
+    trace.scopes.open(head_.where);
     is_open = true;
-    const Expr counter = exprs.counter(options_.name.empty() ? message("i{}", exprs.size()) : options_.name, trips_);
-    index_ = exprs.add(start_, exprs.mul(counter, step_));
-    builder_.block().int_parameters = {counter};
-    trace_.loops.push_back({options_.name, where_, counter, index_, trips_});
-    for (const Carried& carried : carried_) trace_.scopes.assign(*carried.variable, add_parameter(carried));
+    for (std::size_t i = 0; i < inside.size(); ++i)
+      trace.scopes.assign(*carried_[i].variable, trace.bind_carried(inside[i]));
   }
 
   void close() {
     is_open = false;
-    trace_.loops.pop_back();
-    const std::vector<Scopes::Change> changes = trace_.scopes.close();
-    std::vector<Scopes::Change> found;
-    for (const Scopes::Change& change : changes) {
-      const auto is_it = [&](const Carried& carried) { return carried.variable == change.variable; };
+    const std::vector<Scopes::Change> changes = trace.scopes.close();
+    // The variables that are known to be carried were assigned first, so they lead the changes.
+    const std::size_t known = carried_.size();
+    for (const Scopes::Change& change : std::span(changes).subspan(known)) {
       // An unset tensor stays so: the loop may not run, and its first iteration cannot read it.
-      const bool is_unset = change.is_tensor && change.before.trace == 0;
-      if (!is_unset && std::none_of(carried_.begin(), carried_.end(), is_it)) found.push_back(change);
+      if (!change.is_tensor || change.before.trace != 0) carried_.push_back(change);
     }
-    // The carried variables were assigned first, so they lead the changes.
-    for (std::size_t i = 0; found.empty() && i < carried_.size(); ++i) add_yield(carried_[i], changes[i].after);
-    Block body = builder_.close_block();
-    builder_.context = outer_context_;
-    if (found.empty()) return finish(std::move(body));
-
-    // The body was traced on the first values of these variables, so it is thrown away and traced again.
-    if (options_.parallel) builder_.fail(where_, "loop: a parallel loop cannot carry a variable that its body rebinds");
-    for (const Scopes::Change& change : found) carry(change);
+    if (carried_.size() == known) return finish(std::span(changes).first(known));
+    trace.builder.abandon();
     open();
   }
 
-  [[nodiscard]] Int index() const { return Int(trace_.bind(Extent{index_})); }
-
-  [[nodiscard]] Slice tile() const {
-    ExprPool& exprs = builder_.exprs;
-    const Expr stop = exprs.min(exprs.add(index_, step_), stop_);
-    const std::int64_t size = exprs.upper_bound(step_).value_or(no_bound);
-    return {index(), Int(trace_.bind(Extent{stop})), size};
-  }
-
+  Trace& trace;
   bool is_open = false;
 
  private:
-  struct Carried {
-    Variable* variable;
-    ValueId tensor = ValueId::none;  ///< The first value, of a tensor or else of an integer.
-    Expr integer = Expr::none;
-    int rebinding = -1;  ///< What the dropped pass assigned to the name of an output.
-  };
-
-  void carry(const Scopes::Change& change) {
-    if (change.is_tensor) {
-      carried_.push_back({.variable = change.variable,
-                          .tensor = trace_.read(change.before, where_),
-                          .rebinding = trace_.window(change.after, where_).rebinding});
-    } else {
-      carried_.push_back({.variable = change.variable, .integer = trace_.read_int(change.before, where_).valid});
-    }
-  }
-
-  /// A new tensor or integer of the same type as `carried`, which is added to one of the lists.
-  Binding define(const Carried& carried, std::vector<ValueId>& tensors, std::vector<Expr>& integers, int rebinding) {
-    if (carried.tensor == ValueId::none) {
-      integers.push_back(builder_.exprs.symbol(message("carried{}", builder_.exprs.size())));
-      return trace_.bind(Extent{integers.back()});
-    }
-    const Value first = builder_.graph[carried.tensor];
-    tensors.push_back(builder_.graph.add({.dtype = first.dtype, .extents = first.extents}));
-    return trace_.bind(Window{tensors.back(), builder_.whole(tensors.back()), where_, rebinding});
-  }
-
-  Binding add_parameter(const Carried& carried) {
-    return define(carried, builder_.block().tensor_parameters, builder_.block().int_parameters, -1);
-  }
-
-  void add_yield(const Carried& carried, const Binding& last) {
-    if (carried.tensor == ValueId::none) {
-      builder_.block().int_yields.push_back(trace_.read_int(last, where_).valid);
-      return;
-    }
-    const Location made = trace_.window(last, where_).where;
-    const Location where = made.file != nullptr ? made : where_;
-    const ValueId next = trace_.read(last, where);
-    const Graph& graph = builder_.graph;
-    const Value &before = graph[carried.tensor], &after = graph[next];
-    const std::string change = message("a carried Tensor keeps its dtype, rank and extents, but {} becomes {}",
-                                       graph.describe(carried.tensor), graph.describe(next));
-    if (before.dtype != after.dtype || before.rank() != after.rank()) builder_.fail(where, change);
-    for (int dim = 0; dim < before.rank(); ++dim) {
-      const Expr old_extent = before.extents[dim].valid, new_extent = after.extents[dim].valid;
-      builder_.require(builder_.exprs.equal(old_extent, new_extent), where, change + ": extent {} becomes {}",
-                       {old_extent, new_extent});
-    }
-    builder_.block().tensor_yields.push_back(next);
-  }
-
-  void finish(Block body) {
-    Node node{.op = &loop_op, .where = where_};
-    std::vector<ValueId> tensors;
-    Extents integers;
-    for (const Carried& carried : carried_) {
-      if (carried.tensor != ValueId::none) tensors.push_back(carried.tensor);
-      if (carried.tensor == ValueId::none) integers.push_back({carried.integer});
-      const Binding last = define(carried, node.results, node.symbols, carried.rebinding);
+  void finish(std::span<const Scopes::Change> changes) {
+    std::vector<Carried> nexts;
+    for (const Scopes::Change& change : changes)
+      nexts.push_back(trace.carry(change.after, change.is_tensor, head_.where));
+    const std::vector<Carried> lasts = trace.builder.end_loop(nexts);
+    const Block& body = trace.builder.block().nodes.back().blocks[0];
+    for (std::size_t i = 0, tensors = 0; i < lasts.size(); tensors += carried_[i++].is_tensor ? 1 : 0) {
+      const Binding last = trace.bind_carried(lasts[i]);
       // `out += x` reads what it assigned in the iteration before, but that alone makes no use of it.
-      if (carried.rebinding >= 0 && is_carried_for_others(body, tensors.size() - 1)) trace_.use(last, where_);
-      trace_.scopes.assign(*carried.variable, last);
+      const bool is_watched = carried_[i].is_tensor && trace.pass_watch(carried_[i].after, last);
+      if (is_watched && is_carried_for_others(body, tensors)) trace.use(last, head_.where);
+      trace.scopes.assign(*carried_[i].variable, last);
     }
-    const bool parallel = options_.parallel && trace_.probe_sink == nullptr;
-    node.args = {Extent{trips_}, Extent{index_}, options_.name, options_.unroll, parallel, tensors, integers};
-    node.blocks.push_back(std::move(body));
-    builder_.append(std::move(node));
     carried_.clear();
   }
 
-  Trace& trace_;
-  Builder& builder_;
-  LoopOptions options_;
-  Location where_;
-  Expr start_ = Expr::none, stop_ = Expr::none, step_ = Expr::none, trips_ = Expr::none, index_ = Expr::none;
-  Context outer_context_;
-  std::vector<Carried> carried_;
+  LoopHead head_;
+  std::vector<Scopes::Change> carried_;  ///< As the dropped pass changed them.
 };
 
 TILERY_INLINE Loop::Loop(IntOperand start, IntOperand stop, IntOperand step, LoopOptions options, Location where)
@@ -204,7 +118,7 @@ TILERY_INLINE Loop::~Loop() = default;
 TILERY_INLINE void Loop::open() { state_->open(); }
 TILERY_INLINE void Loop::close() { state_->close(); }
 TILERY_INLINE bool Loop::is_open() const { return state_->is_open; }
-TILERY_INLINE Int Loop::index() const { return state_->index(); }
-TILERY_INLINE Slice Loop::tile() const { return state_->tile(); }
+TILERY_INLINE Int Loop::index() const { return state_->trace.loop_index(); }
+TILERY_INLINE Slice Loop::tile() const { return state_->trace.loop_tile(); }
 
 }  // namespace tilery::detail

@@ -4,6 +4,7 @@
 #include "apply.hpp"
 #include "builder.hpp"
 #include "cond.hpp"
+#include "control_flow.hpp"
 #include "elementwise.hpp"
 #include "expr.hpp"
 #include "expr_queries.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -61,17 +60,12 @@ TILERY_INLINE const Window& Trace::window(const Binding& tensor, Location where)
 
 TILERY_INLINE const Window& Trace::use(const Binding& tensor, Location where) {
   const Window& used = window(tensor, where);
-  if (used.rebinding >= 0) rebindings_[static_cast<std::size_t>(used.rebinding)].used = true;
+  if (const auto watch = watched_.find(tensor.id); watch != watched_.end()) rebindings_[watch->second].used = true;
   return used;
 }
 
 TILERY_INLINE ValueId Trace::read(const Binding& tensor, Location where) {
-  const Window& source = use(tensor, where);
-  const Value& base = builder.graph[source.base];
-  const auto is_zero = [&](Expr offset) { return builder.exprs.is(offset, 0); };
-  const bool is_whole = source.box.dropped.empty() && source.box.extents == base.extents &&
-                        std::all_of(source.box.offsets.begin(), source.box.offsets.end(), is_zero);
-  return is_whole && !base.is_memory ? source.base : builder.window(source.base, source.box, where);
+  return builder.read(use(tensor, where), where);
 }
 
 TILERY_INLINE Extent Trace::read_int(const Binding& integer, Location where) {
@@ -98,6 +92,43 @@ TILERY_INLINE Argument Trace::read(const Operand& operand, Location where) {
   const Extent integer = read_int(value.binding, where);
   const std::optional<std::int64_t> constant = builder.exprs.as_constant(integer.valid);
   return constant ? Argument(*constant) : Argument(integer);
+}
+
+TILERY_INLINE Carried Trace::carry(const Binding& value, bool is_tensor, Location where) {
+  return is_tensor ? Carried(use(value, where)) : Carried(read_int(value, where).valid);
+}
+
+TILERY_INLINE std::vector<Carried> Trace::carry(const std::vector<TracedValue>& values, Location where) {
+  std::vector<Carried> carried;
+  for (const TracedValue& value : values) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    carried.push_back(
+        carry(tensor != nullptr ? tensor->binding() : std::get<Int>(value).binding(), tensor != nullptr, where));
+  }
+  return carried;
+}
+
+TILERY_INLINE Binding Trace::bind_carried(const Carried& value) {
+  const auto* tensor = std::get_if<Window>(&value);
+  return tensor != nullptr ? bind(*tensor) : bind(Extent{std::get<Expr>(value)});
+}
+
+TILERY_INLINE std::vector<TracedValue> Trace::wrap(const std::vector<Carried>& values) {
+  std::vector<TracedValue> wrapped;
+  for (const Carried& value : values) {
+    const Binding binding = bind_carried(value);
+    wrapped.push_back(std::holds_alternative<Window>(value) ? TracedValue(Tensor(binding)) : TracedValue(Int(binding)));
+  }
+  return wrapped;
+}
+
+TILERY_INLINE Int Trace::loop_index() const { return Int(bind(Extent{builder.loops.back().index})); }
+
+TILERY_INLINE Slice Trace::loop_tile() const {
+  ExprPool& exprs = builder.exprs;
+  const OpenLoop& loop = builder.loops.back();
+  const Expr stop = exprs.min(exprs.add(loop.index, loop.step), loop.stop);
+  return {loop_index(), Int(bind(Extent{stop})), exprs.upper_bound(loop.step).value_or(no_bound)};
 }
 
 TILERY_INLINE const Parameter* Trace::parameter_of(ValueId value) const {
@@ -130,13 +161,20 @@ TILERY_INLINE void Trace::store(const Binding& target, const Operand& value, Loc
 TILERY_INLINE Binding Trace::rebind(const Binding& previous, const Binding& next) {
   if (previous.trace != id_ || next.trace != id_) return next;
   const ValueId target = window(previous, {}).base;
-  Window watched = window(next, {});
+  const Window watched = window(next, {});
   // Moving a name from one buffer to another, as a swap does, is no forgotten store.
   if (!is_storable(target) || (is_storable(watched.base) && parameter_of(watched.base) == nullptr)) return next;
   use(next, {});
-  watched.rebinding = static_cast<int>(rebindings_.size());
+  const Binding bound = bind(watched);
+  watched_[bound.id] = rebindings_.size();
   rebindings_.push_back({target, watched.where, watched.base == target});
-  return bind(watched);
+  return bound;
+}
+
+TILERY_INLINE bool Trace::pass_watch(const Binding& watched, const Binding& heir) {
+  if (!watched_.contains(watched.id)) return false;
+  watched_[heir.id] = watched_[watched.id];
+  return true;
 }
 
 TILERY_INLINE void Trace::require_known_extents(ValueId returned, Location where) const {

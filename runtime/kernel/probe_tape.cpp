@@ -40,7 +40,9 @@ ProbeTape::ProbeTape(const KernelSource& source, const Graph& graph, ArgumentSpa
   recording.signature.push_back({"the probes' tape", Role::undeclared, std::vector<Dim>{Dynamic}});
   recording.body = [&](std::span<const Binding> bindings) {
     tape_ = bindings.back();
-    Trace::current(source.where).probe_sink = this;
+    Trace& trace = Trace::current(source.where);
+    trace.probe_sink = this;
+    trace.builder.keeps_loops_in_order = true;
     return source.body(bindings.first(bindings.size() - 1));
   };
   std::vector<KernelArgument> with_tape(args.begin(), args.end());
@@ -72,7 +74,7 @@ void ProbeTape::trace(const Arguments& probe) {
   const Tensor x = probe.tensor("x"), tape(tape_);
   Writer maker{"probe", to_text(probe.node.where), trace.builder.context.label};
   Shape header = {sites_.size()}, offsets;
-  for (const OpenLoop& loop : trace.loops) {
+  for (const OpenLoop& loop : trace.builder.loops) {
     maker.loops.push_back({loop_title(loop.name, loop.where)});
     header.insert(header.end(), {wrap(loop.index), (wrap(loop.counter) + 1 == wrap(loop.trips)).as_int()});
     offsets.push_back(wrap(loop.counter));

@@ -168,8 +168,8 @@ class LoopBody {
  private:
   void enter(const Int& index, const Slice* tile, const Int& extent) {
     detail::Trace& trace = detail::Trace::current({});
-    const Int counter(trace.bind(detail::Extent{trace.loops.back().counter}));
-    const Int trips(trace.bind(detail::Extent{trace.loops.back().trips}));
+    const Int counter(trace.bind(detail::Extent{trace.builder.loops.back().counter}));
+    const Int trips(trace.bind(detail::Extent{trace.builder.loops.back().trips}));
     author_.situations.add_each(counter, trips);
     EnclosingLoop loop{counter.binding(), trips.binding(), std::nullopt, extent.binding(), options.parallel};
     if (tile != nullptr) loop.tile = Cut{index.binding(), (tile->stop - index).binding(), tile->bound};

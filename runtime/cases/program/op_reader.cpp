@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "dsl/control.hpp"
 #include "dsl/hints.hpp"
 #include "jit/graph/op_table.hpp"
 #include "runtime/cases/program/format.hpp"
@@ -48,13 +47,6 @@ void read_context(const json& op, Context& context, Location where) {
     if (blocks.size() != 3 || tile->size() != 3) throw Error("cube_tile must hold [inner, outer] for m, k and n");
     set_cube_tile_shapes(blocks[0], blocks[1], blocks[2], where);
   }
-}
-
-LoopOptions read_loop_options(const json& args) {
-  LoopOptions options{.unroll = json_integers(list_at(args, "unroll"), "unroll")};
-  if (const json* name = json_optional(args, "name")) options.name = json_string(*name, "name");
-  if (const json* parallel = json_optional(args, "parallel")) options.parallel = json_bool(*parallel, "parallel");
-  return options;
 }
 
 class OpReader {
@@ -120,9 +112,14 @@ class OpReader {
     }
   }
 
-  [[nodiscard]] TracedValue read_value(const json& value) const {
-    if (!ArgumentReader::is_tensor(value)) return reader_.integer(value);
-    return clone({reader_.tensor_reference(value), reader_.where});
+  [[nodiscard]] std::vector<Carried> read_carried(const json& list) const {
+    std::vector<TracedValue> values;
+    for (const json& value : list) {
+      values.push_back(ArgumentReader::is_tensor(value)
+                           ? TracedValue(clone({reader_.tensor_reference(value), reader_.where}))
+                           : TracedValue(reader_.integer(value)));
+    }
+    return reader_.trace.carry(values, reader_.where);
   }
 
   void open_block() {
@@ -133,66 +130,57 @@ class OpReader {
     reader_.integers.open_block();
   }
 
-  /// Assigns what the block yields to `variables`.
-  void close_block(const json& block, const std::string& place, std::vector<TracedValue>& variables) {
-    const json& yields = list_at(block, "yield");
-    if (yields.size() != variables.size()) {
-      throw Error("{} yields {} values, but must yield {}", place, yields.size(), variables.size());
-    }
-    for (std::size_t i = 0; i < variables.size(); ++i) {
-      const TracedValue next = read_value(yields[i]);
-      if (next.index() != variables[i].index()) throw Error("{} mixes a tensor and an integer in yield {}", place, i);
-      variables[i] = next;
-    }
+  /// Gives what the block yields.
+  std::vector<Carried> close_block(const json& block) {
+    std::vector<Carried> yields = read_carried(list_at(block, "yield"));
     reader_.tensors.close_block();
     reader_.integers.close_block();
     --depth_;
+    return yields;
+  }
+
+  [[nodiscard]] LoopHead read_loop_head(const json& args) const {
+    const json *name = json_optional(args, "name"), *parallel = json_optional(args, "parallel");
+    return {.start = builder_.exprs.constant(0),
+            .stop = reader_.extent(json_member(args, "count", "args")).valid,
+            .step = builder_.exprs.constant(1),
+            .name = name != nullptr ? json_string(*name, "name") : "",
+            .unroll = json_integers(list_at(args, "unroll"), "unroll"),
+            .parallel = parallel != nullptr && json_bool(*parallel, "parallel"),
+            .where = reader_.where};
   }
 
   std::vector<TracedValue> trace_loop(const json& args, const json& body, const std::string& place) {
     check_json_keys(args, {"count", "carry", "name", "unroll", "parallel"}, "args");
     check_json_keys(body, {"counter", "index", "carry", "ops", "yield"}, "the body");
-    const Int count = reader_.integer(json_member(args, "count", "args"));
-    std::vector<TracedValue> carried;
-    for (const json& first : list_at(args, "carry")) carried.push_back(read_value(first));
-    Extent index;
-    bool knows_carried = carried.empty();
-    for (const Int counter : loop({count, reader_.where}, read_loop_options(args))) {
-      // A loop finds what it carries by a first pass, which it drops. A full one would double the time at each level.
-      if (!std::exchange(knows_carried, true)) {
-        for (TracedValue& variable : carried) variable = TracedValue(variable);
-        continue;
-      }
-      open_block();
-      if (const json* name = json_optional(body, "counter")) reader_.define(*name, counter);
-      define_all(list_at(body, "carry"), carried, "the carry of the body");
-      trace_list(body, place);
-      const json* shown = json_optional(body, "index");
-      index = shown != nullptr ? reader_.extent(*shown) : reader_.trace.read_int(counter.binding(), reader_.where);
-      close_block(body, place, carried);
-    }
-    builder_.block().nodes.back().arg("index") = Extent{index.valid};
-    return carried;
+    const LoopHead head = read_loop_head(args);
+    const std::vector<Carried> inside = builder_.begin_loop(head, read_carried(list_at(args, "carry")));
+    open_block();
+    if (const json* name = json_optional(body, "counter")) reader_.define(*name, reader_.trace.loop_index());
+    define_all(list_at(body, "carry"), reader_.trace.wrap(inside), "the carry of the body");
+    trace_list(body, place);
+    const json* shown = json_optional(body, "index");
+    const Expr index = shown != nullptr ? reader_.extent(*shown).valid : Expr::none;
+    return reader_.trace.wrap(builder_.end_loop(close_block(body), index));
+  }
+
+  std::vector<Carried> trace_branch(const json& block, const std::string& place) {
+    check_json_keys(block, {"ops", "yield"}, "a branch");
+    open_block();
+    trace_list(block, place);
+    return close_block(block);
   }
 
   std::vector<TracedValue> trace_branches(const json& args, const json& op, const std::string& place) {
     check_json_keys(args, {"predicate"}, "args");
-    const Bool predicate(reader_.trace.bind(Extent{reader_.truth(json_member(args, "predicate", "args"))}));
-    std::vector<TracedValue> results;
-    for (const json& value : list_at(json_member(op, "then", "the op"), "yield")) {
-      results.push_back(ArgumentReader::is_tensor(value) ? TracedValue(Tensor()) : TracedValue(Int()));
+    builder_.begin_cond(reader_.truth(json_member(args, "predicate", "args")), reader_.where);
+    const std::vector<Carried> when_true = trace_branch(json_member(op, "then", "the op"), place + ".then");
+    builder_.begin_else();
+    std::vector<Carried> when_false;
+    if (!when_true.empty() || json_optional(op, "else") != nullptr) {
+      when_false = trace_branch(json_member(op, "else", "a cond with results"), place + ".else");
     }
-    const auto branch = [&](const std::string& key) {
-      if (results.empty() && json_optional(op, key) == nullptr) return;
-      const json& block = json_member(op, key, "a cond with results");
-      check_json_keys(block, {"ops", "yield"}, "a branch");
-      open_block();
-      trace_list(block, place + "." + key);
-      close_block(block, place + "." + key, results);
-    };
-    cond(
-        predicate, [&] { branch("then"); }, [&] { branch("else"); }, reader_.where);
-    return results;
+    return reader_.trace.wrap(builder_.end_cond(when_true, when_false));
   }
 
   ArgumentReader& reader_;

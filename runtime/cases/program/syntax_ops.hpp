@@ -3,15 +3,11 @@
 
 #include <nlohmann/json_fwd.hpp>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "runtime/cases/program/argument_reader.hpp"
 
 namespace tilery::detail {
-
-/// What an op gives, or a loop carries.
-using TracedValue = std::variant<Tensor, Int>;
 
 /// Traces an op from its "args".
 using SyntaxOp = std::vector<TracedValue> (*)(const ArgumentReader& reader, const nlohmann::json& args);
