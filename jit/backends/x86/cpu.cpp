@@ -1,5 +1,6 @@
 #include "jit/backends/x86/cpu.hpp"
 
+#include <dlfcn.h>
 #include <xbyak/xbyak_util.h>
 
 #include "jit/support/lasting.hpp"
@@ -18,6 +19,9 @@ CpuFeatures detect_features() {
   found.avx_vnni = found.avx2 && has(Cpu::tAVX_VNNI);
   found.avx512_vnni = found.avx512 && has(Cpu::tAVX512_VNNI);
   found.avx512_bf16 = found.avx512 && has(Cpu::tAVX512_BF16);
+  // The emulator of `./dev emulate` cannot answer CPUID. If it did, other libraries would use its instructions too.
+  if (void* emulate = dlsym(RTLD_DEFAULT, "tilery_emulate_cpu"))
+    reinterpret_cast<void (*)(CpuFeatures&)>(emulate)(found);
   return found;
 }
 

@@ -228,7 +228,9 @@ TEST_CASE("threads that meet a constant at once pack it once", "[matmul][constan
   }
   for (std::thread& thread : threads) thread.join();
   product.check(*kernel);
-  CHECK(product.constant.packed_bytes() == 300 * 256 * 4);
+  // Long panels have a gap between them, and a back end's vectors decide how long they are.
+  CHECK(product.constant.packed_bytes() >= 300 * 256 * 4);
+  CHECK(product.constant.packed_bytes() < 2 * 300 * 256 * 4);
 }
 
 TEST_CASE("strides may exceed 32 bits", "[matmul]") {
