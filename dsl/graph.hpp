@@ -72,7 +72,7 @@ struct Node {
   Location where{};
   int context = 0;  ///< In `Graph::contexts`.
 
-  [[nodiscard]] bool is(const OpSignature& signature) const { return op == &signature; }
+  [[nodiscard]] bool is(const OpSignature& signature) const { return *op == signature; }
   [[nodiscard]] std::size_t position(std::string_view name) const;
   [[nodiscard]] const Argument& arg(std::string_view name) const { return args[position(name)]; }
   [[nodiscard]] Argument& arg(std::string_view name) { return args[position(name)]; }

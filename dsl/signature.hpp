@@ -49,7 +49,14 @@ enum class Gives : std::uint8_t {
   logical,   ///< A bool, from operands that are each tested against 0.
 };
 
-/// All that tracing knows of an op. An op is identified by the address of its signature.
+/// FNV-1a. A test shows that no two ops collide.
+constexpr std::uint64_t hash_of_name(std::string_view name) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : name) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return hash;
+}
+
+/// All that tracing knows of an op. Each binary may hold its own copy of a signature, so never compare addresses.
 struct OpSignature {
   std::string_view name;
   OpKind kind = OpKind::structure;
@@ -59,6 +66,9 @@ struct OpSignature {
   Gives gives = Gives::promoted;
   std::vector<Tensor> (*body)(const Arguments&) = nullptr;  ///< A library op has this in place of `infer`.
   std::string_view summary{};                               ///< For the op reference.
+  std::uint64_t id = hash_of_name(name);
+
+  constexpr bool operator==(const OpSignature& other) const { return id == other.id; }
 };
 
 }  // namespace tilery::detail

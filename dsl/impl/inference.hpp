@@ -52,8 +52,7 @@ TILERY_INLINE void Inference::require_class(DType dtype, TypeClass type_class) c
 
 TILERY_INLINE void Inference::require_fit(const Argument& scalar, DType dtype) {
   if (!is_integer(dtype)) return;
-  const std::int64_t high = dtype == u8 ? 255 : std::numeric_limits<std::int64_t>::max() >> (64 - 8 * size_of(dtype));
-  const std::int64_t low = dtype == u8 ? 0 : -high - 1;
+  const auto [low, high] = limits_of(dtype);
   const std::string pattern = "the scalar {} does not fit " + to_text(dtype);
   if (const auto* real = std::get_if<double>(&scalar)) {
     const long double exact = *real;

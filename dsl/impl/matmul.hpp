@@ -11,8 +11,7 @@ namespace tilery::detail {
 inline DType matmul_dtype(Inference& call) {
   const Node& node = call.node;
   const DType a = call.value("a").dtype, b = call.value("b").dtype;
-  const auto is_byte = [](DType dtype) { return dtype == i8 || dtype == u8; };
-  const bool is_exact = is_byte(a) && is_byte(b);
+  const bool is_exact = is_byte_integer(a) && is_byte_integer(b);
   if (!is_exact && !(is_float(a) && is_float(b))) {
     call.fail("needs two float or two 8-bit integer tensors, not {} and {}", call.describe("a"), call.describe("b"));
   }

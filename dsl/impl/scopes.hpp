@@ -10,7 +10,8 @@
 
 namespace tilery::detail {
 
-inline std::atomic<std::uint64_t> scope_count = 0;
+// Shared between binaries, like the active trace.
+[[gnu::visibility("default")]] inline std::atomic<std::uint64_t> scope_count = 0;
 
 TILERY_INLINE Variable::Variable(Kind kind, Binding binding) noexcept : binding_(binding), kind_(kind) {
   if (Trace* trace = Trace::active()) trace->scopes.note_birth(*this);

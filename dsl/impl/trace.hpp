@@ -8,8 +8,9 @@
 
 namespace tilery::detail {
 
-inline thread_local Trace* active_trace = nullptr;
-inline std::atomic<std::uint32_t> trace_count = 0;
+// A binary that hides its symbols must still share these with the library.
+[[gnu::visibility("default")]] inline thread_local Trace* active_trace = nullptr;
+[[gnu::visibility("default")]] inline std::atomic<std::uint32_t> trace_count = 0;
 
 TILERY_INLINE Trace*& Trace::active() { return active_trace; }
 

@@ -47,7 +47,7 @@ const Term* Fusion::term_of(ValueId id, const Extents& extents, Group& group) {
                          : add({.kind = Term::Kind::constant, .dtype = dtype, .scalar = source.scalar});
   // What memory holds widens exactly. A constant or an index may need rounding to 16 bits.
   const bool is_exact = source.view && source.view->buffer != BufferId::none;
-  if (!is_exact && size_of(dtype) == 2) return add({Term::Kind::cast, dtype, {term}, "trunc"});
+  if (!is_exact && is_half(dtype)) return add({Term::Kind::cast, dtype, {term}, "trunc"});
   return term->dtype == dtype ? term : add({Term::Kind::promote, dtype, {term}});
 }
 

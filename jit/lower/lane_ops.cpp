@@ -9,8 +9,7 @@ namespace {
 
 /// Whether every element survives the conversion, and a matmul can make it as it reads.
 bool is_widening(DType from, DType to) {
-  const bool is_byte = from == i8 || from == u8;
-  return from == to || (is_byte && is_float(to)) || (is_float(from) && to == f32);
+  return from == to || (is_byte_integer(from) && is_float(to)) || (is_float(from) && to == f32);
 }
 
 class ElementwiseTerms {
@@ -20,8 +19,7 @@ class ElementwiseTerms {
   void define_result() {
     Term term = result_term();
     term.node = &op_.node;
-    const bool must_round =
-        !op_.writer.options.keep_promoted && size_of(term.dtype) == 2 && term.kind == Term::Kind::apply;
+    const bool must_round = !op_.writer.options.keep_promoted && is_half(term.dtype) && term.kind == Term::Kind::apply;
     const Term* result = op_.fusion.add(std::move(term));
     if (must_round) result = op_.fusion.add({Term::Kind::cast, result->dtype, {result}, "trunc"});
     op_.fusion.define(op_.result(), {.term = result, .group = &group_});

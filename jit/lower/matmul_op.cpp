@@ -94,8 +94,8 @@ class MatmulLowering {
       match.subtracts = match.offset != nullptr;
     }
     match.weights = leaf_of(term);
-    const bool is_bytes = match.weights != nullptr && match.weights->kind == Term::Kind::load &&
-                          (match.weights->dtype == i8 || match.weights->dtype == u8);
+    const bool is_bytes =
+        match.weights != nullptr && match.weights->kind == Term::Kind::load && is_byte_integer(match.weights->dtype);
     return is_bytes ? std::optional(match) : std::nullopt;
   }
 

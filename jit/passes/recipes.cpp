@@ -53,7 +53,7 @@ Tensor spell_cumsum(const Arguments& args, const Value& result) {
   return cumsum(converted(args.tensor("x"), is_float(result.dtype) ? f32 : i64), {.dim = args.integer("dim")});
 }
 
-bool is_simple_arange(const Graph& graph, const Node& node) { return size_of(graph[node.results[0]].dtype) != 2; }
+bool is_simple_arange(const Graph& graph, const Node& node) { return !is_half(graph[node.results[0]].dtype); }
 
 Tensor spell_arange(const Arguments& args, const Value& /*result*/) {
   return arange(args.operand("stop").value,

@@ -26,7 +26,8 @@ void for_each_key(DType dtype, const std::byte* row, std::int64_t stride, std::i
     case i64: return convert(std::int64_t{}, itself);
     case i32: return convert(std::int32_t{}, itself);
     case i8: return convert(std::int8_t{}, itself);
-    default: return convert(std::uint8_t{}, itself);
+    case u8:
+    case boolean: return convert(std::uint8_t{}, itself);
   }
 }
 

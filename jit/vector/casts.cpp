@@ -35,14 +35,14 @@ Lanes promote(Lanes value, DType dtype) { return convert(value, dtype, Rounding:
 
 Lanes cast(Lanes value, DType dtype, Rounding rounding) {
   const Lanes converted = convert(value, dtype, rounding);
-  if (size_of(dtype) != 2) return converted;
+  if (!is_half(dtype)) return converted;
   return lanes_of(*value.program, half_value(half_bits(floats_of(converted), dtype), dtype), dtype);
 }
 
 Lanes bitcast(Lanes value, DType dtype) {
   if (size_of(value.dtype) != size_of(dtype)) throw Error("bitcast: {} and {} differ in size", value.dtype, dtype);
-  if (size_of(dtype) == 1) return cast(value, dtype);
-  if (size_of(dtype) != 2) return {value.program, value.id, dtype};
+  if (is_byte_integer(dtype)) return cast(value, dtype);
+  if (!is_half(dtype)) return {value.program, value.id, dtype};
   Ints bits = half_bits(floats_of(value), value.dtype);
   if (value.dtype != dtype) bits = dtype == bf16 ? bits << 16 : shift_unsigned(bits, 16);
   return lanes_of(*value.program, half_value(bits, dtype), dtype);

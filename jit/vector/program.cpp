@@ -11,11 +11,17 @@ namespace {
 using namespace lanes;
 
 Format format_of(DType dtype) {
-  if (dtype == i64) return Format::low;
-  if (dtype == i8) return Format::i8;
-  if (dtype == bf16) return Format::upper;
-  if (size_of(dtype) == 1) return Format::u8;
-  return size_of(dtype) == 2 ? Format::u16 : Format::word;
+  switch (dtype) {
+    case f32:
+    case i32: return Format::word;
+    case f16: return Format::u16;
+    case bf16: return Format::upper;
+    case i64: return Format::low;
+    case i8: return Format::i8;
+    case u8:
+    case boolean: break;
+  }
+  return Format::u8;
 }
 
 Longs read_halves(LaneGraph& graph, Op op, int operand) {
@@ -90,7 +96,7 @@ Lanes VectorProgram::load(int operand) {
   const DType dtype = operands_.at(operand).dtype;
   if (dtype == i64) return lanes_of(*this, read_halves(graph_, Op::load, operand), dtype);
   const Ints bits(graph_, graph_.add({.op = Op::load, .format = format_of(dtype), .stream = operand}));
-  if (size_of(dtype) == 2) return lanes_of(*this, half_value(bits, dtype), dtype);
+  if (is_half(dtype)) return lanes_of(*this, half_value(bits, dtype), dtype);
   return lanes_of(*this, dtype == boolean ? less(0, bits) : bits, dtype);
 }
 
@@ -127,7 +133,7 @@ void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {
   Node node{.op = Op::store, .format = format_of(dtype), .stream = operand, .arguments = {value.id, none, none, none}};
   if (dtype == i64) node.arguments = graph_[value.id].arguments;
   if (dtype == boolean) node.arguments[0] = (ints_of(value) & 1).id();
-  if (size_of(dtype) == 2) node.arguments[0] = half_bits(floats_of(value), dtype).id();
+  if (is_half(dtype)) node.arguments[0] = half_bits(floats_of(value), dtype).id();
   stores_.push_back({graph_.add(node), overwrites_input});
 }
 

@@ -109,7 +109,7 @@ class Array {
   [[nodiscard]] T* data() const {
     using Element = std::remove_const_t<T>;
     if constexpr (std::is_same_v<Element, std::uint16_t>) {
-      if (size_of(dtype()) != 2) refuse_access("f16 or bf16");
+      if (!detail::is_half(dtype())) refuse_access("f16 or bf16");
     } else {
       constexpr DType wanted = detail::dtype_of_element<Element>();
       if (dtype() != wanted && (wanted != u8 || dtype() != boolean)) refuse_access(name_of(wanted));

@@ -49,7 +49,7 @@ class OpWriter {
       if (node->is(check_op) && next_op != nodes.end() && is_made_by(*node, *next_op)) continue;
       if (reads_whole_input(*node)) {
         spelling_.alias(node->results[0], node->tensor("x"));
-      } else if (node->op->body != nullptr && find_op(node->op->name) != node->op) {
+      } else if (node->op->body != nullptr && find_op(node->op->name) == nullptr) {
         write_nodes(node->blocks[0].nodes, outer);  // A reader could not find this op by its name.
       } else {
         write_node(*node, outer);

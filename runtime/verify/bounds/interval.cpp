@@ -7,11 +7,7 @@ bool lies_below(double a, double b) { return a < b || (a == b && std::signbit(a)
 
 }  // namespace
 
-Wholes range_of(DType dtype) {
-  if (dtype == boolean || dtype == u8) return {0, dtype == u8 ? 255 : 1};
-  const std::int64_t high = std::numeric_limits<std::int64_t>::max() >> (64 - 8 * size_of(dtype));
-  return {-high - 1, high};
-}
+Wholes range_of(DType dtype) { return {limits_of(dtype).low, limits_of(dtype).high}; }
 
 Reals hull(Reals a, Reals b) {
   if (may_be_nan(a) || may_be_nan(b)) return is_nan(a) && is_nan(b) ? surely_nan : any_real;
@@ -35,9 +31,9 @@ Wholes wrapped_to(Wholes x, DType dtype) {
   const Wholes range = range_of(dtype);
   if (x.low >= range.low && x.high <= range.high) return x;
   if (x.low != x.high) return range;
-  const std::int64_t value = dtype == u8   ? static_cast<std::uint8_t>(x.low)
-                             : dtype == i8 ? static_cast<std::int8_t>(x.low)
-                                           : static_cast<std::int32_t>(x.low);
+  // Only a dtype that is narrower than i64 comes here, and its range is a power of two long.
+  const std::int64_t bits = x.low & (range.high - range.low);
+  const std::int64_t value = bits > range.high ? bits + 2 * range.low : bits;
   return {value, value};
 }
 

@@ -115,7 +115,7 @@ const ScalarRule scalar_rules[] = {
 
 ScalarRule scalar_rule(const OpSignature& op) {
   for (const ScalarRule& rule : scalar_rules) {
-    if (rule.op == &op) return rule;
+    if (*rule.op == op) return rule;
   }
   throw Error("the interpreter has no reference for this op");
 }
