@@ -20,10 +20,10 @@ std::atomic<bool> perf_map_enabled = false;
 }  // namespace
 
 void enable_perf_map(bool enabled) { perf_map_enabled = enabled; }
+bool is_perf_map_enabled() { return perf_map_enabled; }
 
 // The file is opened for each line, so that a forked child writes to its own.
 void add_to_perf_map(const MachineCode& code) {
-  if (!perf_map_enabled) return;
   std::string name = code.name;
   std::replace(name.begin(), name.end(), '\n', ' ');
   const std::string path = message("/tmp/perf-{}.map", getpid());

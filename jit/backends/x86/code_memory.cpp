@@ -38,10 +38,10 @@ class CodePages {
     return lasting([] { return CodePages(); });
   }
 
-  std::uint8_t* take(std::size_t bytes) {
+  std::uint8_t* take(std::size_t bytes, bool may_reuse) {
     const std::lock_guard lock(fork_safe_mutex<CodePages>());
     std::vector<std::uint8_t*>& free = free_blocks(bytes);
-    if (!free.empty()) {
+    if (may_reuse && !free.empty()) {
       std::uint8_t* const block = free.back();
       free.pop_back();
       return block;
@@ -76,17 +76,22 @@ class CodePages {
 }  // namespace
 
 ExecutableCode::ExecutableCode(std::string name, std::span<const std::uint8_t> bytes, std::size_t data_bytes)
-    : name_(std::move(name)), instruction_bytes_(bytes.size() - data_bytes), pages_(nullptr, {0}) {
+    : name_(std::move(name)), instruction_bytes_(bytes.size() - data_bytes), pages_(nullptr, {0, false}) {
   const std::size_t block_bytes = std::bit_ceil(std::max(bytes.size(), page_bytes));
-  pages_ = {CodePages::instance().take(block_bytes), {block_bytes}};
+  const bool is_listed = is_perf_map_enabled();
+  pages_ = {CodePages::instance().take(block_bytes, !is_listed), {block_bytes, is_listed}};
   protect(pages_.get(), block_bytes, PROT_READ | PROT_WRITE);
   std::copy(bytes.begin(), bytes.end(), pages_.get());
   protect(pages_.get(), block_bytes, PROT_READ | PROT_EXEC);
-  add_to_perf_map(machine_code());
+  if (is_listed) add_to_perf_map(machine_code());
 }
 
 void ExecutableCode::ReturnToPool::operator()(std::uint8_t* pages) const {
-  CodePages::instance().give_back(pages, bytes);
+  if (is_listed) {
+    madvise(pages, bytes, MADV_DONTNEED);  // Frees the memory, and keeps the address taken.
+  } else {
+    CodePages::instance().give_back(pages, bytes);
+  }
 }
 
 }  // namespace tilery::detail

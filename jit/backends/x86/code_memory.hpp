@@ -29,6 +29,7 @@ class ExecutableCode {
  private:
   struct ReturnToPool {
     std::size_t bytes;
+    bool is_listed;  ///< In the perf map, which has no way to say that an address changed hands.
     void operator()(std::uint8_t* pages) const;
   };
 

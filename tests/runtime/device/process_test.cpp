@@ -6,6 +6,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <tilery/tilery.hpp>
 
 #include "runtime/device/cpu_limits.hpp"
@@ -264,6 +265,22 @@ TEST_CASE("with perf_map, generated code is listed under its kernel's name", "[p
     std::getline(std::ifstream(path) >> std::hex >> address >> bytes, name);
     std::filesystem::remove(path);
     return was_absent && address != 0 && bytes != 0 && name.starts_with(" listed vector: mul");
+  }));
+}
+
+TEST_CASE("with perf_map, no code gets the address of code that has died", "[perf]") {
+  if (backend_name() == "highway") return;
+  CHECK(test::holds_in_child([] {
+    const std::string path = detail::message("/tmp/perf-{}.map", getpid());
+    std::filesystem::remove(path);
+    const ScopedOption listed("perf_map", true);
+    for (int factor = 23; factor < 31; ++factor) jit("brief", [=](Tensor x) { return x * factor; })(Array::zeros({33}));
+    std::set<std::string> addresses;
+    std::size_t lines = 0;
+    std::ifstream map(path);
+    for (std::string line; std::getline(map, line); ++lines) addresses.insert(line.substr(0, line.find(' ')));
+    std::filesystem::remove(path);
+    return lines >= 8 && addresses.size() == lines;
   }));
 }
 #endif
