@@ -51,7 +51,7 @@ void append_without_carried_tensors(Graph& graph, Node loop, std::vector<Node>& 
     const ValueId old_value = body.tensor_parameters[i], next_value = body.tensor_yields[i];
     const Value type = graph[old_value];
     const ValueId memory =
-        graph.add({.dtype = type.dtype, .extents = type.extents, .is_memory = true, .name = "carried"});
+        graph.add({.dtype = type.dtype, .extents = type.extents, .is_memory = true, .name = carried_name});
     nodes.push_back({.op = &empty_op, .args = {type.extents, type.dtype}, .results = {memory}, .where = loop.where});
     nodes.push_back(whole_access(graph, loop, memory, firsts[i]));
     new_body.push_back(whole_window(graph, loop, memory, old_value));

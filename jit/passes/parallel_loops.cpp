@@ -7,36 +7,47 @@
 #include "dsl/builder.hpp"
 #include "dsl/structure.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/passes/carried.hpp"
 
 namespace tilery::detail {
 namespace {
 
 class Independence {
  public:
-  Independence(Graph& graph, const Block& body) : exprs_(graph.exprs), counter_(body.int_parameters[0]) {
+  Independence(ExprPool& exprs, const Block& body) : exprs_(exprs), counter_(body.int_parameters[0]) {
     varying_.insert(counter_);
     for_each_node(body, [&](const Node& node) {
       varying_.insert(node.symbols.begin(), node.symbols.end());
       for (const Block& block : node.blocks) varying_.insert(block.int_parameters.begin(), block.int_parameters.end());
+      if (node.is(item_op)) items_.insert(node.symbols[0]);
       if (node.is(empty_op)) memories_[node.results[0]].is_private = true;
       if (!node.is(window_op) && !node.is(store_op)) return;
       Memory& memory = memories_[node.tensor("x")];
-      memory.is_stored_to |= node.is(store_op);
+      if (node.is(store_op)) memory.store = &node;
       memory.boxes.push_back(box_of(node));
     });
   }
 
-  [[nodiscard]] bool is_proven() {
-    return std::all_of(memories_.begin(), memories_.end(), [&](const auto& entry) {
-      const Memory& memory = entry.second;
-      return memory.is_private || !memory.is_stored_to || are_kept_apart(memory.boxes);
-    });
+  /// A store to a memory whose accesses are not proven apart, or null if the iterations are independent.
+  [[nodiscard]] const Node* doubtful_store() {
+    for (const auto& [id, memory] : memories_) {
+      if (!memory.is_private && memory.store != nullptr && !are_kept_apart(memory.boxes)) return memory.store;
+    }
+    return nullptr;
+  }
+
+  /// Whether the loop reads from a tensor where to access this memory.
+  [[nodiscard]] bool has_offsets_from_items(ValueId memory) const {
+    const auto is_item = [&](Expr symbol) { return items_.contains(symbol); };
+    const auto has_item = [&](Expr offset) { return std::ranges::any_of(exprs_.symbols_in(offset), is_item); };
+    return std::ranges::any_of(memories_.at(memory).boxes,
+                               [&](const Box& box) { return std::ranges::any_of(box.offsets, has_item); });
   }
 
  private:
   struct Memory {
     bool is_private = false;
-    bool is_stored_to = false;
+    const Node* store = nullptr;
     std::vector<Box> boxes{};
   };
 
@@ -113,13 +124,14 @@ class Independence {
   ExprPool& exprs_;
   Expr counter_;
   std::set<Expr> varying_;  ///< The symbols that the loop defines.
+  std::set<Expr> items_;    ///< Those of them that `item` reads.
   std::map<ValueId, Memory> memories_;
 };
 
 bool is_proven_independent(Graph& graph, const Node& loop) {
   if (!loop.results.empty() || !loop.symbols.empty()) return false;
   try {
-    return Independence(graph, loop.blocks[0]).is_proven();
+    return Independence(graph.exprs, loop.blocks[0]).doubtful_store() == nullptr;
   } catch (const Error&) {
     return false;  // The proof overflowed, on bounds such as INT64_MAX.
   }
@@ -132,6 +144,25 @@ Graph find_parallel_loops(Graph graph) {
     if (node.is(loop_op) && !node.get<bool>("parallel")) node.arg("parallel") = is_proven_independent(graph, node);
   });
   return graph;
+}
+
+std::string why_serial(const Graph& graph, ExprPool& exprs, const Node& loop) {
+  if (!loop.symbols.empty()) return "it carries an Int";
+  try {
+    Independence independence(exprs, loop.blocks[0]);
+    const Node* store = independence.doubtful_store();
+    if (store == nullptr) return "it carries a Tensor";
+    const ValueId memory = store->tensor("x");
+    const Value& type = graph[memory];
+    if (type.name == carried_name) return message("it carries a Tensor {}{}", type.dtype, graph.describe(type.extents));
+    return message("two iterations may touch the same elements of {}, which is stored to at {}{}",
+                   graph.describe(memory), store->where,
+                   independence.has_offsets_from_items(memory)
+                       ? "; an offset comes from item(), so only .parallel can say that they do not"
+                       : "");
+  } catch (const Error&) {
+    return "its offsets are too large to prove its iterations independent";
+  }
 }
 
 }  // namespace tilery::detail

@@ -4,6 +4,9 @@
 #include <array>
 #include <map>
 
+#include "jit/passes/parallel_loops.hpp"
+#include "jit/plan/condition_text.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -115,12 +118,13 @@ class Explainer {
                           graph_.exprs.text(loop->get<Extent>("trips").valid, 4),
                           unroll.empty() ? "" : ", unroll " + to_text(unroll), loop->where));
     }
+    if (!nest.is_parallel) line(depth + 1, "serial because " + why_serial(graph_, proofs_, *nest.loops[0]));
     print(nest.body, depth + 1);
   }
 
   void print_one(const Choice& choice, int depth) {
-    line(depth,
-         message("if {}  ({})", graph_.exprs.text(choice.node->get<Extent>("predicate").valid, 4), choice.node->where));
+    line(depth, message("if {}  ({})", condition_text(graph_.exprs, choice.node->get<Extent>("predicate").valid),
+                        choice.node->where));
     print(choice.when_true, depth + 1);
     if (!choice.when_false.empty()) line(depth, "else");
     print(choice.when_false, depth + 1);
@@ -136,6 +140,7 @@ class Explainer {
 
   const Plan& plan_;
   const Graph& graph_;
+  ExprPool proofs_ = graph_.exprs;  ///< A proof adds expressions, and other threads may be reading the plan's own.
   std::string text_;
 };
 

@@ -1,6 +1,7 @@
 #include "jit/vector/kernel.hpp"
 
 #include <atomic>
+#include <set>
 #include <unordered_map>
 
 #include "dsl/error.hpp"
@@ -8,7 +9,9 @@
 #include "jit/support/caches.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
+#include "jit/support/text.hpp"
 #include "jit/vector/drivers.hpp"
+#include "jit/vector/lane_calls.hpp"
 #include "jit/vector/layout_costs.hpp"
 
 namespace tilery::detail {
@@ -77,7 +80,15 @@ class AdaptiveKernel final : public VectorKernel {
     std::string text = message("{} sweep{}, lanes along {}", usual_->sweeps, usual_->sweeps == 1 ? "" : "s",
                                along_rows ? "rows" : "columns");
     if (usual_->element_slots > 0) text += message(", {} kept in scratch", usual_->element_slots);
-    return text;
+    return text + describe_scalar_calls();
+  }
+
+  [[nodiscard]] std::string describe_scalar_calls() const override {
+    std::set<std::string_view> purposes;
+    for (const lanes::Node& node : flow_.nodes) {
+      if (node.op == Op::call) purposes.insert(function_of(node).purpose);
+    }
+    return purposes.empty() ? "" : ", calls scalar code for " + comma_separated(purposes);
   }
 
   [[nodiscard]] std::vector<MachineCode> machine_code() const override {

@@ -36,6 +36,8 @@ class VectorKernel {
 
   /// One line for `explain`, such as "3 sweeps, lanes along columns".
   [[nodiscard]] virtual std::string describe() const = 0;
+  /// The end of that line, such as ", calls scalar code for pow". Empty if every op has a vector form.
+  [[nodiscard]] virtual std::string describe_scalar_calls() const = 0;
   [[nodiscard]] virtual std::vector<MachineCode> machine_code() const = 0;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "jit/vector/values.hpp"
 
@@ -30,6 +31,7 @@ using LaneWords = const std::uint32_t*;
 /// What a `call` node runs.
 struct LaneFunction {
   Fault (*run)(LaneWords a, LaneWords b, LaneWords c, LaneWords d, std::uint32_t* results, int count) noexcept;
+  std::string_view purpose;  ///< For `explain`.
   bool skips_zeros = false;  ///< It need not run if all of `a` is 0.
 };
 
