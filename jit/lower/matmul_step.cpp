@@ -56,7 +56,7 @@ struct MatmulBody final : StepBody {
 
   [[nodiscard]] std::string describe() const override {
     return message("{}{}{}", kernel->describe(), has_offset || has_scale ? ", dequantising prologue" : "",
-                   epilogue ? ", epilogue on each block" : "");
+                   epilogue ? ", epilogue on each block" + epilogue->describe_scalar_calls() : "");
   }
 
   [[nodiscard]] std::vector<MachineCode> machine_code() const override {
@@ -147,7 +147,9 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
   work.operands.assign(step.operands.begin() + static_cast<std::ptrdiff_t>(inputs), step.operands.end());
 
   auto body = std::make_shared<MatmulBody>();
-  body->kernel = compile_matmul(type_of(writer, product), *writer.options.target);
+  const MatmulType type = type_of(writer, product);
+  body->kernel = compile_matmul(type, *writer.options.target);
+  step.micro_kernels = &writer.options.target->micro_kernels(type);
   body->sums = result.dtype;
   body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();

@@ -31,13 +31,15 @@ class RoutineBody final : public StepBody {
   Routine routine_;
 };
 
-void emit_routine(const OpLowering& op, std::vector<Access> operands, RoutineBody::Routine routine) {
+void emit_routine(const OpLowering& op, std::vector<Access> operands, RoutineBody::Routine routine,
+                  std::optional<Picking> picking = {}) {
   op.writer.emit(Step{.kind = Step::Kind::routine,
                       .ops = {op.node.op->name},
                       .where = op.node.where,
                       .context = op.node.context,
                       .operands = std::move(operands),
-                      .body = std::make_shared<RoutineBody>(op.node.op->name, std::move(routine))});
+                      .body = std::make_shared<RoutineBody>(op.node.op->name, std::move(routine)),
+                      .picking = picking});
 }
 
 Access input(const OpLowering& op, std::string_view name) { return {op.fusion.memory_of(op.node.tensor(name))}; }
@@ -77,8 +79,10 @@ void lower_one_hot(const OpLowering& op) {
   extents.push_back(op.graph.extent(1));
   const View ones = stored_scalar(op, std::int64_t{1}, i64, extents), y = new_result(op).view;
   fill(op, y, std::int64_t{0});
-  emit_routine(op, {{index}, {ones}, {y, Use::update}},
-               [](Refs refs, Core& core) { routines::scatter(refs[2], refs[2].rank - 1, refs[0], refs[1], core); });
+  emit_routine(
+      op, {{index}, {ones}, {y, Use::update}},
+      [](Refs refs, Core& core) { routines::scatter(refs[2], refs[2].rank - 1, refs[0], refs[1], core); },
+      Picking{.table = 2, .index = 0, .picked = 1});
 }
 
 void lower_update(const OpLowering& op, const View* target) {
@@ -106,10 +110,12 @@ void lower_update(const OpLowering& op, const View* target) {
   const auto routine = node.is(scatter_op)      ? routines::scatter
                        : node.is(index_copy_op) ? routines::index_copy
                                                 : routines::index_add;
-  emit_routine(op, {{index}, {src}, {y, Use::update}},
-               [routine, dim = static_cast<int>(node.integer("dim"))](Refs refs, Core& core) {
-                 routine(refs[2], dim, refs[0], refs[1], core);
-               });
+  emit_routine(
+      op, {{index}, {src}, {y, Use::update}},
+      [routine, dim = static_cast<int>(node.integer("dim"))](Refs refs, Core& core) {
+        routine(refs[2], dim, refs[0], refs[1], core);
+      },
+      Picking{.table = 2, .index = 0, .picked = 1, .touches = node.is(index_add_op) ? 2 : 1});
 }
 
 }  // namespace
@@ -129,8 +135,10 @@ void lower_routine(const OpLowering& op, const View* target) {
     });
   } else {
     const auto routine = node.is(gather_op) ? routines::gather : routines::index_select;
-    emit_routine(op, {input(op, "x"), input(op, "index"), new_result(op)},
-                 [routine, dim](Refs refs, Core& core) { routine(refs[0], dim, refs[1], refs[2], core); });
+    emit_routine(
+        op, {input(op, "x"), input(op, "index"), new_result(op)},
+        [routine, dim](Refs refs, Core& core) { routine(refs[0], dim, refs[1], refs[2], core); },
+        Picking{.table = 0, .index = 1, .picked = 2});
   }
 }
 

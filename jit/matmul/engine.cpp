@@ -174,14 +174,12 @@ class Engine final : public MatmulKernel {
   }
 
   [[nodiscard]] std::string describe() const override {
-    constexpr std::array instructions = {"f32", "bf16 pairs", "i16 pairs", "VNNI", "VNNI"};
     constexpr std::int64_t large = std::int64_t{720} << 16;  // Whole blocks divide it.
     MatrixProduct product;
     product.m = product.k = product.n = large;
     const Blocking blocking = choose_blocking(product, 1, true, type_, kernels_.format());
-    return message("{} {}, registers {}x{}, cache blocks up to m={} k={} n={}", kernels_.traits().name,
-                   instructions[static_cast<int>(kernels_.traits().multiply)], strip_rows, kernels_.format().columns,
-                   blocking.tile_m, blocking.block_k, blocking.tile_n);
+    return message("{}, registers {}x{}, cache blocks up to m={} k={} n={}", kernels_.name(), strip_rows,
+                   kernels_.format().columns, blocking.tile_m, blocking.block_k, blocking.tile_n);
   }
 
   [[nodiscard]] std::vector<MachineCode> machine_code() const override {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -145,6 +146,11 @@ class MicroKernels {
   virtual ~MicroKernels() = default;
 
   [[nodiscard]] const Traits& traits() const { return traits_; }
+  /// The back end and its kind of multiply, such as "avx512 VNNI".
+  [[nodiscard]] std::string name() const {
+    constexpr std::array instructions = {" f32", " bf16 pairs", " i16 pairs", " VNNI", " VNNI"};
+    return std::string(traits_.name) + instructions[static_cast<int>(traits_.multiply)];
+  }
   [[nodiscard]] PanelFormat format() const {
     return {std::int64_t{traits_.lanes} * traits_.panel_vectors, elements_per_word(traits_.multiply)};
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -61,6 +62,13 @@ struct Access {
   Use use = Use::read;  ///< A `write` sets every element, and an `update` some of them.
 };
 
+/// An operand of which a step touches only the elements that an index picks.
+struct Picking {
+  int table, index;  ///< Places among the step's operands.
+  int picked;        ///< The operand that has an element for each pick.
+  int touches = 1;   ///< 2 if a picked element is both read and written.
+};
+
 struct Step {
   enum class Kind : std::uint8_t { vector, matmul, routine };
 
@@ -72,6 +80,8 @@ struct Step {
   BufferId constant = BufferId::none;  ///< The constant that a matmul's `b` lies in.
   std::shared_ptr<const StepBody> body{};
   int operations_per_element = 0;                ///< Of a vector step, for the profiler.
+  MicroKernels* micro_kernels = nullptr;         ///< Of a matmul step, likewise.
+  std::optional<Picking> picking{};              ///< Of a gather or scatter, likewise.
   std::vector<const Node*> from_other_scopes{};  ///< Ops that were fused into it across the edge of a super kernel.
 };
 

@@ -40,23 +40,32 @@ struct Span {
   int item;  ///< The number of the phase or the step.
 };
 
-/// Spans, within a budget that all lists of a recording share.
-class SpanList {
+/// One call of a step reads or writes one operand.
+struct Touch {
+  Ticks time;
+  std::uintptr_t address;  ///< It only tells operands apart.
+  std::int64_t bytes;
+  int step;
+};
+
+/// Notes, within a budget that all such lists of a recording share.
+template <class Note>
+class NoteList {
  public:
-  explicit SpanList(std::atomic<std::int64_t>& budget) : budget_(&budget) {}
+  explicit NoteList(std::atomic<std::int64_t>& budget) : budget_(&budget) {}
 
   /// Whether there was room for it.
-  bool add(const Span& span) {
+  bool add(const Note& note) {
     if (allowance_ == 0 && !draw_allowance()) {
       ++dropped_;
       return false;
     }
     --allowance_;
-    spans_.push_back(span);
+    notes_.push_back(note);
     return true;
   }
 
-  [[nodiscard]] const std::deque<Span>& spans() const { return spans_; }
+  [[nodiscard]] const std::deque<Note>& notes() const { return notes_; }
   [[nodiscard]] std::int64_t dropped() const { return dropped_; }
 
  private:
@@ -69,19 +78,23 @@ class SpanList {
   std::atomic<std::int64_t>* budget_;
   int allowance_ = 0;
   std::int64_t dropped_ = 0;
-  std::deque<Span> spans_;
+  std::deque<Note> notes_;
 };
+
+using SpanList = NoteList<Span>;
 
 struct alignas(64) StepTotals {
   void add(const StepTotals& more) {
     calls += more.calls;
     busy += more.busy;
+    elapsed += more.elapsed;
     operations += more.operations;
     bytes += more.bytes;
   }
 
   std::int64_t calls = 0;
-  Ticks busy = 0;
+  Ticks busy = 0;     ///< Summed over the cores that worked for it.
+  Ticks elapsed = 0;  ///< From the start to the end of each call.
   double operations = 0;
   double bytes = 0;
 };
@@ -95,6 +108,7 @@ struct alignas(64) CoreLog {
   }
 
   SpanList timeline;
+  NoteList<Touch> touches;
   std::vector<StepTotals> totals;  ///< By step. They stay exact when the timeline is full.
   int step = no_step;
   Ticks since = 0;
@@ -111,6 +125,7 @@ class Activity {
   ~Activity() {
     if (log_ == nullptr) return;
     const Ticks stop = ticks_now();
+    if (kind_ == SpanKind::step) log_->totals[log_->step].elapsed += stop - start_;
     log_->timeline.add({start_, stop, kind_, log_->turn_to(outer_step_, stop)});
   }
   Activity(const Activity&) = delete;

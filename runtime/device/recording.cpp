@@ -52,7 +52,8 @@ KernelLog& Recording::kernel_log(const std::shared_ptr<const void>& code, int co
   KernelLog*& known = thread.found[{code.get(), cores}];
   if (known == nullptr) {
     KernelLog log{code, describe()};
-    log.cores.assign(cores, CoreLog{SpanList(budget_), std::vector<StepTotals>(log.facts.steps.size())});
+    log.cores.assign(cores, CoreLog{SpanList(budget_), NoteList<Touch>(touch_budget_),
+                                    std::vector<StepTotals>(log.facts.steps.size())});
     log.phases.resize(log.facts.phases.size());
     known = &thread.kernels.emplace_back(std::move(log));
   }

@@ -15,13 +15,14 @@
 
 namespace tilery::detail {
 
+class MicroKernels;
+
 struct StepFacts {
   std::string name{};
   std::string source{};
   int phase = 0;
-  std::int64_t local_bytes = 0;  ///< Of the tiles that it reads and writes in local memory.
-  bool stays_local = false;      ///< Whether it touches no other memory.
-  bool integer = false;          ///< Whether it is an int8 matmul.
+  std::int64_t local_bytes = 0;           ///< Of the tiles that it reads and writes in local memory.
+  MicroKernels* micro_kernels = nullptr;  ///< Of a matmul.
 };
 
 struct PhaseFacts {
@@ -52,7 +53,6 @@ struct KernelLog {
   std::vector<CoreLog> cores{};
   std::vector<Tally> phases{};
   Tally launches{};
-  double footprint_bytes = 0;  ///< The most that the arguments and results of a launch took.
 };
 
 struct ThreadLog {
@@ -94,6 +94,7 @@ class Recording {
   std::map<std::thread::id, ThreadLog*> found_;
   std::deque<ThreadLog> threads_;
   std::atomic<std::int64_t> budget_;
+  std::atomic<std::int64_t> touch_budget_ = 1 << 19;  ///< 16 MiB. The first touches stand for the rest.
 };
 
 /// The right to write to the recording that is open when it is made, if there is one. A queued launch carries its

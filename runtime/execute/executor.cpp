@@ -1,6 +1,5 @@
 #include "runtime/execute/executor.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "runtime/device/recording.hpp"
@@ -8,17 +7,6 @@
 #include "runtime/execute/observer.hpp"
 
 namespace tilery::detail {
-namespace {
-
-double bytes_in(std::span<const BoundArgument> arguments) {
-  double bytes = 0;
-  for (const BoundArgument& argument : arguments) {
-    if (const ArrayLayout* array = argument.array) bytes += static_cast<double>(array->size) * size_of(array->dtype);
-  }
-  return bytes;
-}
-
-}  // namespace
 
 std::vector<Array> allocate_results(const Code& code, std::span<const BoundArgument> parameters) {
   Frame frame(code, parameters, nullptr, nullptr);
@@ -41,7 +29,6 @@ void execute(const Code& code, std::span<const BoundArgument> arguments, DeviceC
   std::size_t done = 0;
   if (log != nullptr) {
     core.log_to(log->cores);
-    log->footprint_bytes = std::max(log->footprint_bytes, bytes_in(arguments));
     for (int phase = 0; phase < std::ssize(log->phases); ++phase) {
       const LaunchSpan span(log, SpanKind::phase, phase);
       const std::size_t start = std::exchange(done, log->facts.phases[phase].end);

@@ -162,7 +162,7 @@ void Frame::run_step(const StepCode& step, DeviceCore& core) {
   const auto run_body = [&] {
     const auto number = static_cast<int>(&step - code_.steps.data());
     const Activity activity(core.log(), SpanKind::step, number);
-    if (CoreLog* log = core.log()) count_call(log->totals[number], *step.step, operands);
+    if (CoreLog* log = core.log()) count_call(*log, *step.step, operands);
     try {
       step.step->body->run(operands, step.constant < 0 ? nullptr : arguments_[step.constant].constant, core);
     } catch (const Error& error) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/execute/frame.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -20,14 +22,12 @@ StepFacts facts_of_step(const Plan& plan, int number, int phase) {
   StepFacts facts{.name = message("{} {}", number, name_of(plan, step)),
                   .source = to_text(step.where),
                   .phase = phase,
-                  .stays_local = true,
-                  .integer = step.kind == Step::Kind::matmul && !is_float(step.operands[0].view.dtype)};
+                  .micro_kernels = step.micro_kernels};
   std::set<BufferId> buffers;
   for (const Access& operand : step.operands) {
     if (operand.view.buffer == BufferId::none || !buffers.insert(operand.view.buffer).second) continue;
     const Buffer& buffer = plan[operand.view.buffer];
     if (buffer.kind == Buffer::Kind::local) facts.local_bytes += buffer.max_bytes;
-    facts.stays_local = facts.stays_local && buffer.kind == Buffer::Kind::local;
   }
   return facts;
 }
@@ -39,6 +39,18 @@ std::int64_t distinct_elements(const TensorRef& operand) {
     if (operand.strides[dim] != 0 || operand.extents[dim] == 0) count *= operand.extents[dim];
   }
   return count;
+}
+
+Touch touch_of(const CoreLog& log, const Step& step, std::span<const TensorRef> operands, int number) {
+  auto address = reinterpret_cast<std::uintptr_t>(operands[number].data);
+  std::int64_t elements = distinct_elements(operands[number]);
+  if (step.picking && step.picking->table == number) {
+    elements = std::min(elements, operands[step.picking->picked].size());
+    // Other indices pick other memory. The first stands for them all, so that only the same picks count as a reuse.
+    const TensorRef& index = operands[step.picking->index];
+    if (index.size() > 0) address += static_cast<std::uintptr_t>(integer_at(index));
+  }
+  return {log.since, address, elements * size_of(operands[number].dtype), log.step};
 }
 
 }  // namespace
@@ -63,15 +75,18 @@ KernelFacts facts_of(const Code& code) {
   return facts;
 }
 
-void count_call(StepTotals& totals, const Step& step, std::span<const TensorRef> operands) {
+void count_call(CoreLog& log, const Step& step, std::span<const TensorRef> operands) {
   const bool is_matmul = step.kind == Step::Kind::matmul;
   const std::int64_t operations =
       is_matmul ? 2 * operands[1].extents[operands[1].rank - 1] : step.operations_per_element;
   std::int64_t bytes = 0;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (step.operands[i].view.buffer != BufferId::none)
-      bytes += distinct_elements(operands[i]) * size_of(operands[i].dtype);
+  for (int number = 0; number < std::ssize(operands); ++number) {
+    if (step.operands[number].view.buffer == BufferId::none) continue;
+    const Touch touch = touch_of(log, step, operands, number);
+    log.touches.add(touch);
+    bytes += touch.bytes * (step.picking && step.picking->table == number ? step.picking->touches : 1);
   }
+  StepTotals& totals = log.totals[log.step];
   ++totals.calls;
   totals.operations += static_cast<double>(operands[0].size()) * static_cast<double>(operations);
   totals.bytes += static_cast<double>(bytes);

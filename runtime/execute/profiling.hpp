@@ -10,7 +10,7 @@ namespace tilery::detail {
 
 [[nodiscard]] KernelFacts facts_of(const Code& code);
 
-/// Adds one call of `step` on these operands.
-void count_call(StepTotals& totals, const Step& step, std::span<const TensorRef> operands);
+/// Adds one call on these operands to the step that the core has just turned to.
+void count_call(CoreLog& log, const Step& step, std::span<const TensorRef> operands);
 
 }  // namespace tilery::detail

@@ -32,17 +32,19 @@ std::string json_lane(const Lane& lane) {
 }
 
 std::string json_row(const Row& row) {
-  return message(R"({"kernel":{},"step":{},"cores":{},"integer":{},"operations":{},"bytes":{},"seconds":{}})",
-                 json_quote(row.kernel), json_quote(row.step), row.cores, row.work.integer ? "true" : "false",
-                 fixed(row.work.operations, 0), fixed(row.work.bytes, 0), fixed(row.work.seconds, 9));
+  return message(R"({"kernel":{},"step":{},"cores":{},"operations":{},"bytes":{},"seconds":{}})",
+                 json_quote(row.kernel), json_quote(row.step), row.cores, fixed(row.work.operations, 0),
+                 fixed(row.work.bytes, 0), fixed(row.work.seconds, 9));
 }
 
 std::string json_roofline(const Roofline& roofline) {
   const auto json_level = [](const MemoryLevel& level) {
     return message(R"({"name":"{}","rate":{}})", level.name, fixed(level.bytes_per_second, 0));
   };
-  return message(R"({"cores":{},"float":{},"integer":{},"levels":{}})", roofline.cores,
-                 fixed(roofline.float_ops_per_second, 0), fixed(roofline.integer_ops_per_second, 0),
+  const auto json_peak = [](const auto& peak) {
+    return message(R"({"name":{},"rate":{}})", json_quote(peak.first), fixed(peak.second, 0));
+  };
+  return message(R"({"cores":{},"peaks":{},"levels":{}})", roofline.cores, json_list(roofline.peaks, json_peak),
                  json_list(roofline.levels, json_level));
 }
 

@@ -1,9 +1,12 @@
 #include "runtime/profile/report.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "jit/matmul/micro_kernel.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
+#include "runtime/profile/reuse.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -20,7 +23,8 @@ Roofline known_roofline(int cores) {
 
 /// The logs of one compiled kernel on one count of cores, summed over threads and cores.
 struct KernelTotals {
-  explicit KernelTotals(const KernelLog& log) : first(&log), phases(log.phases.size()), steps(log.facts.steps.size()) {}
+  explicit KernelTotals(const KernelLog& log)
+      : first(&log), phases(log.phases.size()), steps(log.facts.steps.size()), sampled_bytes(steps.size()) {}
 
   [[nodiscard]] bool includes(const KernelLog& log) const {
     return log.code == first->code && log.cores.size() == first->cores.size();
@@ -33,14 +37,16 @@ struct KernelTotals {
     add_tally(launches, log.launches);
     for (std::size_t phase = 0; phase < phases.size(); ++phase) add_tally(phases[phase], log.phases[phase]);
     for (std::size_t step = 0; step < steps.size(); ++step) steps[step].add(log.totals_of(step));
-    footprint_bytes = std::max(footprint_bytes, log.footprint_bytes);
+    logs.push_back(&log);
   }
 
   const KernelLog* first;
   Tally launches{};
   std::vector<Tally> phases;
   std::vector<StepTotals> steps;
-  double footprint_bytes = 0;
+  std::vector<ByLevel<double>> sampled_bytes;  ///< Of each step, by the level that held them.
+  std::vector<const KernelLog*> logs{};
+  const Roofline* roofline = nullptr;
 };
 
 /// The kernel that took longest comes first.
@@ -52,13 +58,49 @@ std::vector<KernelTotals> sum_kernels(const Recording& recording) {
       (known != kernels.end() ? *known : kernels.emplace_back(log)).add(log);
     }
   }
+  std::erase_if(kernels, [](const KernelTotals& sum) { return sum.launches.calls == 0; });
   std::ranges::stable_sort(kernels, std::greater(), [](const KernelTotals& sum) { return sum.launches.ticks; });
   return kernels;
 }
 
+/// Fills `sampled_bytes`. All kernels and threads share the caches, so their touches make one sequence.
+void find_sources(std::vector<KernelTotals>& kernels) {
+  std::vector<std::pair<Touch, KernelTotals*>> owned;
+  for (KernelTotals& kernel : kernels) {
+    for (const KernelLog* log : kernel.logs) {
+      for (const CoreLog& core : log->cores) {
+        for (const Touch& touch : core.touches.notes()) owned.emplace_back(touch, &kernel);
+      }
+    }
+  }
+  std::ranges::stable_sort(owned, {}, [](const auto& entry) { return entry.first.time; });
+  std::vector<Touch> touches(owned.size());
+  std::ranges::transform(owned, touches.begin(), [](const auto& entry) { return entry.first; });
+
+  const WorkingSets sets = find_working_sets(touches);
+  for (std::size_t place = 0; place < owned.size(); ++place) {
+    const auto& [touch, kernel] = owned[place];
+    kernel->sampled_bytes[touch.step][kernel->roofline->level_for(sets.before[place])] +=
+        static_cast<double>(touch.bytes);
+  }
+  // A step that first ran after the sample was full is like an operand that was never seen before.
+  for (KernelTotals& kernel : kernels) {
+    for (ByLevel<double>& bytes : kernel.sampled_bytes) {
+      if (bytes == ByLevel<double>{}) bytes[kernel.roofline->level_for(sets.all)] = 1;
+    }
+  }
+}
+
+ByLevel<double> shares_of(ByLevel<double> amounts) {
+  const double sum = std::accumulate(amounts.begin(), amounts.end(), 0.0);
+  for (double& amount : amounts) amount /= sum;
+  return amounts;
+}
+
 double seconds_of(Ticks ticks, double seconds_per_tick) { return static_cast<double>(ticks) * seconds_per_tick; }
 
-std::vector<Row> step_rows(const KernelTotals& kernel, const Roofline& roofline, double seconds_per_tick) {
+std::vector<Row> step_rows(const KernelTotals& kernel, double seconds_per_tick) {
+  const Roofline& roofline = *kernel.roofline;
   const KernelFacts& facts = kernel.first->facts;
   std::vector<Ticks> busy_in_phase(facts.phases.size());
   for (std::size_t step = 0; step < facts.steps.size(); ++step) {
@@ -68,35 +110,45 @@ std::vector<Row> step_rows(const KernelTotals& kernel, const Roofline& roofline,
   for (std::size_t number = 0; number < facts.steps.size(); ++number) {
     const StepFacts& step = facts.steps[number];
     const StepTotals& totals = kernel.steps[number];
+    if (totals.calls == 0) continue;
     const double part =
         static_cast<double>(totals.busy) / static_cast<double>(std::max<Ticks>(busy_in_phase[step.phase], 1));
     const double seconds = part * seconds_of(kernel.phases[step.phase].ticks, seconds_per_tick);
-    const double footprint = step.stays_local ? static_cast<double>(step.local_bytes) : kernel.footprint_bytes;
-    const Work work{totals.operations, totals.bytes, seconds, step.integer, footprint};
+    const Work work{.operations = totals.operations,
+                    .bytes = totals.bytes,
+                    .seconds = seconds,
+                    .calls = totals.calls,
+                    .call_seconds = seconds_of(totals.elapsed, seconds_per_tick) / static_cast<double>(totals.calls),
+                    .peak = step.micro_kernels != nullptr ? step.micro_kernels->name() : float_peak,
+                    .sources = shares_of(kernel.sampled_bytes[number])};
     const double idle = std::max(roofline.cores * seconds - seconds_of(totals.busy, seconds_per_tick), 0.0);
-    rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, totals.calls,
-                    work, place_on_roofline(work, roofline), step.local_bytes, idle});
+    rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, work,
+                    place_on_roofline(work, roofline), step.local_bytes, idle});
   }
   return rows;
 }
 
-/// A kernel's least time is the sum of its steps' least times, and its bound is that of its longest step.
+/// A kernel's least time is the sum of its steps' least times, and its bound is the one that holds for the most
+/// time. The time outside its steps is overhead.
 Row kernel_row(const KernelTotals& kernel, const std::vector<Row>& steps, double seconds_per_tick) {
   Row row{.kernel = kernel.first->facts.name,
           .cores = static_cast<int>(kernel.first->cores.size()),
-          .calls = kernel.launches.calls,
-          .work = {.seconds = seconds_of(std::max<Ticks>(kernel.launches.ticks, 1), seconds_per_tick)},
+          .work = {.seconds = seconds_of(std::max<Ticks>(kernel.launches.ticks, 1), seconds_per_tick),
+                   .calls = kernel.launches.calls},
           .local_bytes = kernel.first->facts.local_bytes};
   row.idle_seconds = row.cores * row.work.seconds;
-  double longest = 0;
+  row.work.call_seconds = row.work.seconds / static_cast<double>(row.work.calls);
+  std::map<std::string_view, double> seconds_by_bound = {{overhead_bound, row.work.seconds}};
   for (const Row& step : steps) {
     row.work.operations += step.work.operations;
     row.work.bytes += step.work.bytes;
     row.roofline.share += step.roofline.share * step.work.seconds / row.work.seconds;
     row.idle_seconds -= row.cores * step.work.seconds - step.idle_seconds;
-    if (step.work.seconds > longest) row.roofline.bound = step.roofline.bound;
-    longest = std::max(longest, step.work.seconds);
+    seconds_by_bound[overhead_bound] -= step.work.seconds;
+    seconds_by_bound[step.roofline.bound] += step.work.seconds;
   }
+  row.roofline.bound =
+      std::ranges::max_element(seconds_by_bound, {}, [](const auto& entry) { return entry.second; })->first;
   return row;
 }
 
@@ -105,10 +157,19 @@ Row kernel_row(const KernelTotals& kernel, const std::vector<Row>& steps, double
 Report make_report(const Recording& recording) {
   Report report;
   const double seconds_per_tick = recording.seconds_per_tick();
-  for (const KernelTotals& kernel : sum_kernels(recording)) {
+  std::vector<KernelTotals> kernels = sum_kernels(recording);
+  for (KernelTotals& kernel : kernels) {
     const int cores = static_cast<int>(kernel.first->cores.size());
-    const Roofline& roofline = report.rooflines.emplace(cores, known_roofline(cores)).first->second;
-    const std::vector<Row> steps = step_rows(kernel, roofline, seconds_per_tick);
+    Roofline& roofline = report.rooflines.emplace(cores, known_roofline(cores)).first->second;
+    for (std::size_t step = 0; step < kernel.steps.size(); ++step) {
+      MicroKernels* const products = kernel.first->facts.steps[step].micro_kernels;
+      if (products != nullptr && kernel.steps[step].calls > 0) measure_peak(roofline, *products);
+    }
+    kernel.roofline = &roofline;
+  }
+  find_sources(kernels);
+  for (const KernelTotals& kernel : kernels) {
+    const std::vector<Row> steps = step_rows(kernel, seconds_per_tick);
     report.rows.push_back(kernel_row(kernel, steps, seconds_per_tick));
     report.launch_seconds += report.rows.back().work.seconds;
     report.rows.insert(report.rows.end(), steps.begin(), steps.end());

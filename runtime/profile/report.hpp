@@ -18,7 +18,6 @@ struct Row {
   std::string phase{};
   std::string source{};
   int cores = 1;
-  std::int64_t calls = 0;
   Work work{};
   RooflineShare roofline{};
   std::int64_t local_bytes = 0;
@@ -45,7 +44,7 @@ struct Lane {
 };
 
 struct Report {
-  std::vector<Row> rows{};  ///< Each kernel is followed by its steps.
+  std::vector<Row> rows{};  ///< Each kernel is followed by those of its steps that ran.
   std::vector<Title> titles{};
   std::vector<Lane> lanes{};
   std::map<int, Roofline> rooflines{};  ///< By the count of cores.

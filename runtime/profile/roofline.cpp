@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "jit/backends/portable/peak_loops.hpp"
+#include "jit/matmul/peak.hpp"
 #include "jit/support/caches.hpp"
 #include "runtime/array/memory_pool.hpp"
 #include "runtime/device/device_core.hpp"
@@ -38,10 +39,9 @@ double tasks_per_second(DeviceCore& owner, std::int64_t count, FunctionRef<void(
   return best;
 }
 
-double ops_per_second(DeviceCore& owner, double (*repeat)(std::int64_t)) {
-  constexpr std::int64_t rounds = 10'000;
-  const auto task = [&](int, std::int64_t) { repeat(rounds); };
-  return repeat(rounds) * tasks_per_second(owner, std::int64_t{32} * owner.cores(), task);
+/// `work` gives the number of operations that it did.
+double ops_per_second(DeviceCore& owner, FunctionRef<double()> work) {
+  return work() * tasks_per_second(owner, std::int64_t{32} * owner.cores(), [&](int, std::int64_t) { work(); });
 }
 
 /// Each task sweeps the `bytes` at `place(lane, index)`, until it has moved about `task_bytes`.
@@ -74,7 +74,18 @@ double shared_bandwidth(std::size_t bytes, const PooledBlock& buffer, DeviceCore
   return bytes_per_second(owner, static_cast<std::int64_t>(count), task_bytes, part);
 }
 
+/// Whether a call is so short, or so small, that setting it up outweighs its work. A small one can be slow when cold.
+bool is_slight(const Work& work) {
+  return work.call_seconds < 1e-6 || work.bytes <= 512 * static_cast<double>(work.calls);
+}
+
 }  // namespace
+
+std::size_t Roofline::level_for(std::int64_t working_set) const {
+  std::size_t level = 0;
+  while (static_cast<double>(working_set) > levels.at(level).capacity_bytes) ++level;
+  return level;
+}
 
 Roofline measure_roofline(int cores) {
   const CacheSizes& caches = cache_sizes();
@@ -85,25 +96,30 @@ Roofline measure_roofline(int cores) {
   std::memset(buffer.data(), 1, buffer.size());  // Untouched pages would all be one page of zeros.
   return {
       owner.cores(),
-      ops_per_second(owner, repeat_float_multiply_adds),
-      ops_per_second(owner, repeat_integer_multiply_adds),
+      {{float_peak, ops_per_second(owner, [] { return repeat_float_multiply_adds(10'000); })}},
       {private_level("L1", caches.l1, buffer, owner), private_level("L2", caches.l2, buffer, owner),
        MemoryLevel{"L3", static_cast<double>(caches.l3), shared_bandwidth(caches.l3 / 4, buffer, owner)},
        MemoryLevel{"memory", std::numeric_limits<double>::infinity(), shared_bandwidth(buffer.size(), buffer, owner)}}};
 }
 
-RooflineShare place_on_roofline(const Work& work, const Roofline& roofline) {
-  if (work.seconds <= 0 || work.operations + work.bytes <= 0) return {};
-  constexpr double noise = 1.1;
-  const double byte_rate = work.bytes / work.seconds;
-  std::size_t level = 0;
-  while (work.footprint_bytes > roofline.levels.at(level).capacity_bytes) ++level;
-  while (level > 0 && byte_rate > noise * roofline.levels[level].bytes_per_second) --level;
+void measure_peak(Roofline& roofline, MicroKernels& kernels) {
+  if (roofline.peaks.contains(kernels.name())) return;
+  const Launch launch(Device(0), roofline.cores);
+  roofline.peaks[kernels.name()] = ops_per_second(launch.core(), [&] { return multiply_at_peak(kernels); });
+}
 
-  const double peak = work.integer ? roofline.integer_ops_per_second : roofline.float_ops_per_second;
-  const RooflineShare compute{work.operations / work.seconds / peak, "compute"};
-  const RooflineShare memory{byte_rate / roofline.levels[level].bytes_per_second, roofline.levels[level].name};
-  return compute.share >= memory.share ? compute : memory;
+RooflineShare place_on_roofline(const Work& work, const Roofline& roofline) {
+  if (work.seconds <= 0) return {0, overhead_bound};
+  constexpr double noise = 1.1;
+  RooflineShare tightest{work.operations / work.seconds / roofline.peaks.at(work.peak), "compute"};
+  double passing_bytes = 0;
+  for (std::size_t level = roofline.levels.size(); level-- > 0;) {
+    passing_bytes += work.sources[level] * work.bytes;
+    const double share = passing_bytes / work.seconds / roofline.levels[level].bytes_per_second;
+    if (share > tightest.share && (share <= noise || level == 0)) tightest = {share, roofline.levels[level].name};
+  }
+  if (tightest.share < 1.0 / 3 && is_slight(work)) tightest.bound = overhead_bound;
+  return tightest;
 }
 
 }  // namespace tilery::detail

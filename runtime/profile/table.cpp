@@ -28,8 +28,19 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char code) { return (code & 0xc0) != 0x80; });
+bool starts_character(unsigned char code) { return (code & 0xc0) != 0x80; }
+
+std::size_t width_of(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+/// A fused step's name can be very long, and would push the figures out of their columns.
+std::string shortened(std::string name) {
+  constexpr std::size_t widest = 48;
+  if (width_of(name) <= widest) return name;
+  std::size_t end = 0;
+  for (std::size_t width = 0; width < widest - 3 || !starts_character(name[end]); ++end) {
+    width += starts_character(name[end]) ? 1 : 0;
+  }
+  return name.substr(0, end) + "...";
 }
 
 std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
@@ -37,11 +48,12 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view m
 }
 
 std::string describe(const Roofline& roofline) {
-  std::string line = message("roofline of {}: {} GFLOP/s in f32, {} GOP/s in int8; GB/s from",
-                             counted(roofline.cores, "core", "cores"), fixed(1e-9 * roofline.float_ops_per_second, 0),
-                             fixed(1e-9 * roofline.integer_ops_per_second, 0));
+  std::string line = message("roofline of {}: GFLOP/s of", counted(roofline.cores, "core", "cores"));
+  for (const auto& [name, peak] : roofline.peaks) line += message(" {}: {},", name, fixed(1e-9 * peak, 0));
+  line.back() = ';';
+  line += " GB/s from";
   for (const MemoryLevel& level : roofline.levels) {
-    line += message(" {} {},", level.name, fixed(1e-9 * level.bytes_per_second, 0));
+    line += message(" {}: {},", level.name, fixed(1e-9 * level.bytes_per_second, 0));
   }
   line.pop_back();
   return line;
@@ -51,8 +63,9 @@ std::vector<std::string> cells_of(const Row& row) {
   const double core_seconds = row.cores * row.work.seconds;
   const std::string_view file = std::string_view(row.source).substr(row.source.rfind('/') + 1);
   return {printable(row.step.empty() ? row.kernel : "  " + row.step),
-          to_text(row.calls),
+          to_text(row.work.calls),
           fixed(1e3 * row.work.seconds, 3),
+          fixed(1e6 * row.work.call_seconds, 2),
           fixed(giga_rate(row.work.operations, row), 1),
           fixed(giga_rate(row.work.bytes, row), 1),
           fixed(100 * row.roofline.share, 0) + "%",
@@ -70,8 +83,8 @@ std::string fixed(double number, int decimals) {
 }
 
 std::vector<std::vector<std::string>> table_cells(const Report& report) {
-  std::vector<std::vector<std::string>> lines = {
-      {"kernel or step", "calls", "ms", "GFLOP/s", "GB/s", "roofline", "bound", "local KiB", "idle", "where"}};
+  std::vector<std::vector<std::string>> lines = {{"kernel or step", "calls", "ms", "µs/call", "GFLOP/s", "GB/s",
+                                                  "roofline", "bound", "local KiB", "idle", "where"}};
   for (const Row& row : report.rows) lines.push_back(cells_of(row));
   return lines;
 }
@@ -94,17 +107,17 @@ std::string as_table(const Report& report) {
   for (const std::string& note : table_notes(report)) text += note + '\n';
   if (report.rows.empty()) return text;
 
-  constexpr std::size_t widest_column = 48;  // A longer name shifts its own line only.
-  const std::vector<std::vector<std::string>> lines = table_cells(report);
+  std::vector<std::vector<std::string>> lines = table_cells(report);
+  for (std::vector<std::string>& cells : lines) cells[0] = shortened(cells[0]);
   std::vector<std::size_t> widths(lines[0].size() - 1);
   for (const std::vector<std::string>& cells : lines) {
     for (std::size_t column = 0; column < widths.size(); ++column) {
-      widths[column] = std::max(widths[column], std::min(width_of(cells[column]), widest_column));
+      widths[column] = std::max(widths[column], width_of(cells[column]));
     }
   }
   for (const std::vector<std::string>& cells : lines) {
     for (std::size_t column = 0; column < widths.size(); ++column) {
-      const std::string gap(widths[column] - std::min(width_of(cells[column]), widths[column]), ' ');
+      const std::string gap(widths[column] - width_of(cells[column]), ' ');
       text += (column == 0 ? cells[column] + gap : gap + cells[column]) + "  ";
     }
     text += cells.back() + '\n';
@@ -115,13 +128,13 @@ std::string as_table(const Report& report) {
 std::string as_csv(const Report& report) {
   std::string text =
       "kernel,step,region,source,cores,calls,time_ms,gflop_per_s,gb_per_s,roofline_share,bound,local_memory_bytes,"
-      "idle_ms\n";
+      "idle_ms,call_us\n";
   for (const Row& row : report.rows) {
-    text +=
-        message("{},{},{},{},{},{},{},{},{},{},{},{},{}\n", csv_text(row.kernel), csv_text(row.step),
-                csv_text(row.phase), csv_text(row.source), row.cores, row.calls, fixed(1e3 * row.work.seconds, 6),
-                fixed(giga_rate(row.work.operations, row), 3), fixed(giga_rate(row.work.bytes, row), 3),
-                fixed(row.roofline.share, 4), row.roofline.bound, row.local_bytes, fixed(1e3 * row.idle_seconds, 6));
+    text += message("{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", csv_text(row.kernel), csv_text(row.step),
+                    csv_text(row.phase), csv_text(row.source), row.cores, row.work.calls,
+                    fixed(1e3 * row.work.seconds, 6), fixed(giga_rate(row.work.operations, row), 3),
+                    fixed(giga_rate(row.work.bytes, row), 3), fixed(row.roofline.share, 4), row.roofline.bound,
+                    row.local_bytes, fixed(1e3 * row.idle_seconds, 6), fixed(1e6 * row.work.call_seconds, 3));
   }
   return text;
 }

@@ -25,7 +25,7 @@ class TimelineBuilder {
   void add_thread(const ThreadLog& thread) {
     const int number = thread.is_stream ? ++streams_ : ++hosts_;
     Lane host{thread.is_stream ? message("stream {}", number) : number == 1 ? "host" : message("host {}", number)};
-    for (const Span& span : thread.timeline.spans()) {
+    for (const Span& span : thread.timeline.notes()) {
       host.bars.push_back(bar_of(span, number_of({span.kind, thread.names[span.item]})));
     }
     report_.dropped_spans += thread.timeline.dropped();
@@ -46,7 +46,7 @@ class TimelineBuilder {
  private:
   void add_spans(const SpanList& list, const KernelFacts& kernel, Lane& host, Lane& core) {
     std::map<std::pair<SpanKind, int>, int> titles;
-    for (const Span& span : list.spans()) {
+    for (const Span& span : list.notes()) {
       const auto [title, is_new] = titles.try_emplace({span.kind, span.item});
       if (is_new) title->second = number_of(title_of(span, kernel));
       const bool on_host = span.kind == SpanKind::launch || span.kind == SpanKind::phase;

@@ -24,13 +24,13 @@ HWY_INLINE void keep(Words words) {
   [[maybe_unused]] const volatile std::uint32_t kept = hn::GetLane(hn::SumOfLanes(WordTag(), words));
 }
 
-/// Gives the number of words that it multiplied.
-template <class Tag>
-double repeat_multiply_adds(Tag tag, std::int64_t rounds) {
+}  // namespace
+
+double repeat_floats(std::int64_t rounds) {
   constexpr int chains = 12;  // Enough to cover the latency on two units, and few enough for 16 registers.
   const Words factor = opaque_zero();
-  hn::Vec<Tag> sums[chains];
-  for (auto& sum : sums) sum = hn::BitCast(tag, opaque_zero());
+  hn::Vec<FloatTag> sums[chains];
+  for (auto& sum : sums) sum = hn::BitCast(FloatTag(), opaque_zero());
   for (std::int64_t round = 0; round < rounds; ++round) {
 #pragma GCC unroll 12
     for (int chain = 0; chain < chains; ++chain) {
@@ -38,13 +38,8 @@ double repeat_multiply_adds(Tag tag, std::int64_t rounds) {
     }
   }
   for (const auto& sum : sums) keep(hn::BitCast(WordTag(), sum));
-  return static_cast<double>(rounds * chains * word_lanes);
+  return static_cast<double>(2 * rounds * chains * word_lanes);
 }
-
-}  // namespace
-
-double repeat_floats(std::int64_t rounds) { return 2 * repeat_multiply_adds(FloatTag(), rounds); }
-double repeat_pairs(std::int64_t rounds) { return 4 * repeat_multiply_adds(IntTag(), rounds); }
 
 void read_vectors(const std::byte* source, std::size_t bytes) {
   Words even = hn::Zero(WordTag());
@@ -74,12 +69,10 @@ HWY_AFTER_NAMESPACE();
 namespace tilery::detail {
 
 HWY_EXPORT(repeat_floats);
-HWY_EXPORT(repeat_pairs);
 HWY_EXPORT(read_vectors);
 HWY_EXPORT(copy_vectors);
 
 double repeat_float_multiply_adds(std::int64_t rounds) { return HWY_DYNAMIC_DISPATCH(repeat_floats)(rounds); }
-double repeat_integer_multiply_adds(std::int64_t rounds) { return HWY_DYNAMIC_DISPATCH(repeat_pairs)(rounds); }
 void read_at_peak(const std::byte* source, std::size_t bytes) { HWY_DYNAMIC_DISPATCH(read_vectors)(source, bytes); }
 
 void copy_at_peak(const std::byte* source, std::byte* target, std::size_t bytes) {

@@ -6,9 +6,8 @@
 
 namespace tilery::detail {
 
-/// Each gives the number of operations that it did, where a multiply-add counts as two.
+/// Gives the number of operations that it did, where a multiply-add counts as two.
 double repeat_float_multiply_adds(std::int64_t rounds);
-double repeat_integer_multiply_adds(std::int64_t rounds);  ///< Of i16 pairs, as the exact int8 matmul does them.
 
 /// Sizes are multiples of `peak_block_bytes`.
 inline constexpr std::size_t peak_block_bytes = 256;

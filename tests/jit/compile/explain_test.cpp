@@ -68,10 +68,11 @@ TEST_CASE("explain says why a loop is serial", "[explain]") {
 
 TEST_CASE("explain says where a step calls scalar code", "[explain]") {
   const ScopedOption backend("backend", GENERATE(from_range(compiling_backends())));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { return pow(x, x); }), mentions("calls scalar code for pow\n"));
-  CHECK_THAT(plan_text([](Tensor, Tensor y, Int, Int) { return remainder(y, y + 1); }),
-             mentions("calls scalar code for remainder\n"));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { return sin(matmul(x, x)); }),
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = pow(x, x); }),
+             mentions("calls scalar code for pow\n"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(remainder(y, y + 1), f32); }),
+             mentions("calls scalar code for casts from i64 beyond 32 bits, remainder\n"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = sin(matmul(x, x)); }),
              mentions("epilogue on each block, calls scalar code for sin of huge arguments"));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { return exp(x); }), !mentions("scalar code"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = exp(x); }), !mentions("scalar code"));
 }

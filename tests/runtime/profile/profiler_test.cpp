@@ -4,9 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <tilery/tilery.hpp>
 
-#include "runtime/profile/roofline.hpp"
+#include "jit/support/caches.hpp"
+#include "runtime/profile/report.hpp"
+#include "runtime/profile/reuse.hpp"
 #include "tests/runtime/device/support.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/plans.hpp"
 #include "tests/support/temp_folder.hpp"
 
 using namespace tilery;
@@ -80,6 +83,21 @@ Kernel doubling(const std::string& name) {
 
 constexpr ProfileOptions silent = {.print_table = false};
 
+detail::Report report_on(const std::function<void()>& launches) {
+  detail::Recording recording(0);
+  recording.open();
+  launches();
+  detail::Recording::close();
+  return make_report(recording);
+}
+
+/// The work of the first step with `name` in its own.
+detail::Work work_of(const detail::Report& report, const std::string& name) {
+  const auto row = std::ranges::find_if(report.rows, [&](auto& each) { return each.step.find(name) != name.npos; });
+  REQUIRE((row != report.rows.end()));
+  return row->work;
+}
+
 }  // namespace
 
 TEST_CASE("the table counts each step's calls, operations and bytes, and the trace has a lane for each core") {
@@ -103,6 +121,9 @@ TEST_CASE("the table counts each step's calls, operations and bytes, and the tra
   const auto near = [](double value) { return Catch::Matchers::WithinRel(value, 0.05); };
   CHECK_THAT(figure(1, "gflop_per_s") * figure(1, "time_ms") * 1e6, near(3.0 * 2 * 96 * 64 * 128));
   CHECK_THAT(figure(1, "gb_per_s") * figure(1, "time_ms") * 1e6, near(3.0 * 4 * (96 * 64 + 64 * 128 + 96 * 128)));
+  CHECK_THAT(figure(0, "call_us") * 3, near(figure(0, "time_ms") * 1e3));
+  CHECK(figure(1, "call_us") > 0);
+  CHECK(figure(1, "call_us") <= figure(0, "call_us"));
   double steps_ms = 0;
   for (std::size_t row = 1; row < rows.size(); ++row) steps_ms += figure(row, "time_ms");
   CHECK(steps_ms <= figure(0, "time_ms"));
@@ -208,16 +229,94 @@ TEST_CASE("a forked child leaves its parent's profile alone") {
   CHECK(profiler->stop().launches == 1);
 }
 
+TEST_CASE("a step that never ran has no row, and a long name leaves the figures in their columns") {
+  const Kernel kernel = jit("branches", [](Tensor x, Int n) {
+    const Label label(std::string(40, 'y') + "ééééééééééé");
+    cond(
+        n > 0, [&] { x = exp(x); }, [&] { x = tanh(x); });
+    return x;
+  });
+  const TempFolder folder;
+  Profiler profiler(folder.path(), silent);
+  kernel(Array::zeros({8}), 1);
+  const std::string table = profiler.stop().table;
+  CHECK_THAT(folder.read("summary.csv"), mentions("exp") && !mentions("tanh"));
+  CHECK_THAT(table, mentions("\nkernel or step" + std::string(48 - 14, ' ') + "  calls") && mentions("yé...      1  "));
+}
+
+TEST_CASE("gathers and scatters count the elements that they pick, and not the whole table") {
+  const Array table = Array::zeros({1000, 16}), rows = numbers({7, 900, 3}, i32), source = Array::zeros({3, 16});
+  const Array places = Array::zeros({3, 16}, i32);
+  const auto bytes = [&](const std::string& op, const Array& index, Tensor (*apply)(Tensor, Tensor, Tensor)) {
+    return work_of(report_on([&] { jit("k", apply)(table, index, source); }), "routine: " + op).bytes;
+  };
+  constexpr double picked = 3 * 16 * 4, row_index = 3 * 4;
+  CHECK(bytes("index_select", rows, [](Tensor x, Tensor i, Tensor) { return index_select(x, 0, i); }) ==
+        row_index + 2 * picked);
+  CHECK(bytes("gather", places, [](Tensor x, Tensor i, Tensor) { return gather(x, 0, i); }) == 3 * picked);
+  CHECK(bytes("scatter", places, [](Tensor x, Tensor i, Tensor s) { return scatter(x, 0, i, s); }) == 3 * picked);
+  CHECK(bytes("index_copy", rows, [](Tensor x, Tensor i, Tensor s) { return index_copy(x, 0, i, s); }) ==
+        row_index + 2 * picked);
+  CHECK(bytes("index_add", rows, [](Tensor x, Tensor i, Tensor s) { return index_add(x, 0, i, s); }) ==
+        row_index + 3 * picked);
+}
+
+TEST_CASE("a product is held against the peak of the multiply that explain names") {
+  const ScopedOption backend("backend", GENERATE(from_range(compiling_backends())));
+  const DType dtype = GENERATE(f32, bf16, i8, u8);
+  const Array a = Array::zeros({16, 32}, dtype), b = Array::zeros({32, 16}, is_float(dtype) ? dtype : i8);
+  const Kernel kernel = jit("product", [](Tensor x, Tensor w) { return matmul(x, w); });
+  const detail::Report report = report_on([&] { kernel(a, b); });
+  const std::string peak = work_of(report, "matmul").peak;
+  CHECK(peak != detail::float_peak);
+  CHECK_THAT(kernel.explain(a, b), mentions("  " + peak + ", registers"));
+  CHECK(report.rooflines.begin()->second.peaks.at(peak) > 0);
+}
+
+TEST_CASE("a working set is all that was touched since an operand's last use") {
+  const auto touch = [](std::uintptr_t address, std::int64_t bytes) { return detail::Touch{0, address, bytes, 0}; };
+  const detail::WorkingSets sets = detail::find_working_sets(
+      std::vector{touch(1, 1), touch(2, 10), touch(3, 100), touch(2, 10), touch(2, 10), touch(1, 2), touch(4, 1000)});
+  CHECK(sets.all == 1112);
+  CHECK(sets.before == std::vector<std::int64_t>{1112, 1112, 1112, 110, 10, 112, 1112});
+}
+
+TEST_CASE("layers that each fit a cache come from beyond it, if they take turns") {
+  const ScopedOption cores("cores", 1);
+  const std::int64_t size = detail::cache_sizes().l2 / 16;  // Of floats, so a quarter of the L2.
+  const Array layers = Array::zeros({30, size}), out = Array::zeros({1});
+  const Kernel kernel =
+      jit("layer", [](Tensor all_layers, Int layer, Tensor sum_out) { sum_out(0) = sum(all_layers(layer)); });
+  const auto share_within_l2 = [&](int count) {
+    const auto launches = [&] {
+      for (int launch = 0; launch < 60; ++launch) kernel(layers, launch % count, out);
+    };
+    const detail::Work work = work_of(report_on(launches), "sum");
+    return work.sources[0] + work.sources[1];
+  };
+  CHECK(share_within_l2(1) > 0.99);
+  CHECK(share_within_l2(30) < 0.01);
+}
+
 TEST_CASE("work is placed under the roof that bounds it") {
-  const detail::Roofline roofline{
-      1, 100, 200, {{{"L1", 10, 80}, {"L2", 100, 40}, {"L3", 1000, 20}, {"memory", 1e30, 10}}}};
-  const auto place = [&](const detail::Work& work) {
+  const detail::Roofline roofline{1,
+                                  {{detail::float_peak, 100e3}, {"pairs", 200e3}},
+                                  {{{"L1", 10, 80e3}, {"L2", 100, 40e3}, {"L3", 1000, 20e3}, {"memory", 1e30, 10e3}}}};
+  const auto place = [&](detail::Work work, double call_seconds = 1) {
+    work.seconds = 1;
+    work.call_seconds = call_seconds;
     const detail::RooflineShare placed = place_on_roofline(work, roofline);
     return detail::message("{} {}", placed.share, placed.bound);
   };
-  CHECK(place({.operations = 50, .bytes = 1, .seconds = 1}) == "0.5 compute");
-  CHECK(place({.operations = 50, .bytes = 1, .seconds = 1, .integer = true}) == "0.25 compute");
-  CHECK(place({.operations = 1, .bytes = 10, .seconds = 1, .footprint_bytes = 50}) == "0.25 L2");
-  CHECK(place({.operations = 1, .bytes = 10, .seconds = 1, .footprint_bytes = 5000}) == "1 memory");
-  CHECK(place({.operations = 1, .bytes = 30, .seconds = 1, .footprint_bytes = 5000}) == "0.75 L2");
+  CHECK(place({.operations = 50e3, .bytes = 1e3}) == "0.5 compute");
+  CHECK(place({.operations = 50e3, .bytes = 1e3, .peak = "pairs"}) == "0.25 compute");
+  CHECK(place({.operations = 1, .bytes = 10e3, .sources = {0, 1, 0, 0}}) == "0.25 L2");
+  CHECK(place({.operations = 1, .bytes = 10e3, .sources = {0, 0, 0, 1}}) == "1 memory");
+  CHECK(place({.operations = 1, .bytes = 10e3, .sources = {0.5, 0, 0, 0.5}}) == "0.5 memory");
+  CHECK(place({.operations = 1, .bytes = 30e3, .sources = {0, 0, 0, 1}}) == "0.75 L2");
+  CHECK(place({.bytes = 10e3}) == "0.125 L1");
+  CHECK(place({.bytes = 10e3}, 1e-7) == "0.125 overhead");
+  CHECK(place({.bytes = 10e3, .calls = 100}) == "0.125 overhead");
+  CHECK(place({.bytes = 40e3}, 1e-7) == "0.5 L1");
+  CHECK(place({}) == "0 overhead");
 }
