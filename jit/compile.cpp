@@ -63,9 +63,13 @@ Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& o
 Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options,
                  const TunedTiles& tiles) {
   ConstantSplit split = split_off_constant_work(run_passes(early_passes, std::move(graph), options));
-  std::optional<Plan> prelude;
-  if (split.prelude) prelude = make_plan(std::move(*split.prelude), layouts, options, {});
-  return {std::move(prelude), make_plan(std::move(split.rest), layouts, options, tiles)};
+  Compiled compiled;
+  if (split.prelude) {
+    compiled.folds = identify_folds(*split.prelude);
+    compiled.prelude = make_plan(std::move(*split.prelude), layouts, options, {});
+  }
+  compiled.plan = make_plan(std::move(split.rest), layouts, options, tiles);
+  return compiled;
 }
 
 void visit_passes(Graph graph, const CompileOptions& options, const PassVisitor& visit) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
+#include "jit/passes/fold_identity.hpp"
 #include "jit/plan/plan.hpp"
 #include "jit/step/compile_options.hpp"
 
@@ -15,6 +16,7 @@ struct Compiled {
   /// The work that depends on constants alone. It has the kernel's parameters, and what it returns follows them among
   /// the parameters of `plan`.
   std::optional<Plan> prelude;
+  std::vector<FoldIdentity> folds;  ///< Of what the prelude returns.
   Plan plan;
 };
 

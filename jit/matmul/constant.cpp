@@ -1,34 +1,12 @@
 #include "jit/matmul/constant.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
+#include <mutex>
 
-#include "dsl/error.hpp"
 #include "jit/matmul/pack.hpp"
+#include "jit/support/memory_pool.hpp"
 
 namespace tilery::detail {
-namespace {
-
-struct Free {
-  void operator()(std::byte* memory) const { std::free(memory); }
-};
-using Memory = std::unique_ptr<std::byte, Free>;
-
-// Huge pages fault in faster, and let the CPU's prefetchers run on past each 4 KiB of a stream of weights.
-Memory allocate_packed(std::int64_t bytes) {
-  constexpr std::int64_t huge_page = 2 << 20;
-  const std::int64_t alignment = bytes >= huge_page ? huge_page : cache_line;
-  Memory memory(static_cast<std::byte*>(std::aligned_alloc(alignment, padded(bytes, alignment))));
-  if (!memory) throw Error("matmul: out of memory for {} bytes of packed weights", bytes);
-#ifdef MADV_HUGEPAGE
-  if (bytes >= huge_page) madvise(memory.get(), bytes - bytes % huge_page, MADV_HUGEPAGE);
-#endif
-  return memory;
-}
-
-}  // namespace
 
 /// The whole constant as a matrix of `k` by `n`. Both are 0 if the strides allow no such reading.
 struct ConstantMemory::Layout {
@@ -41,9 +19,8 @@ struct ConstantMemory::Layout {
 
 struct ConstantMemory::Copy {
   Layout layout;
-  Memory memory;
+  PooledBlock memory;
   Panels panels;
-  std::int64_t bytes = 0;
   std::unique_ptr<Copy> older;
 };
 
@@ -67,7 +44,9 @@ Panels ConstantMemory::find(const Matrix& b, std::int64_t k, std::int64_t n, Pan
   if (is_float(dtype_) && !format.starts_step(k) && row + k != layout.k) return {};
 
   const Copy* copy = existing_copy(layout);
-  const Panels& all = (copy != nullptr ? *copy : copy_in(layout, core)).panels;
+  if (copy == nullptr) copy = copy_in(layout, core);
+  if (copy == nullptr) return {};
+  const Panels& all = copy->panels;
   return {all.data + all.offset_of(row, column, format), all.step_stride, all.panel_stride};
 }
 
@@ -78,7 +57,8 @@ void ConstantMemory::pack(std::int64_t k_stride, std::int64_t n_stride, PanelFor
 
 std::int64_t ConstantMemory::packed_bytes() const {
   std::int64_t bytes = 0;
-  for (const Copy* copy = newest_.load(); copy != nullptr; copy = copy->older.get()) bytes += copy->bytes;
+  for (const Copy* copy = newest_.load(); copy != nullptr; copy = copy->older.get())
+    bytes += static_cast<std::int64_t>(copy->memory.size());
   return bytes;
 }
 
@@ -96,9 +76,10 @@ const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) 
   return copy;
 }
 
-const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& core) {
+const ConstantMemory::Copy* ConstantMemory::copy_in(const Layout& layout, Core& core) {
+  if (count_ == most_layouts) return existing_copy(layout);
   const std::lock_guard lock(packing_);
-  if (const Copy* copy = existing_copy(layout)) return *copy;
+  if (const Copy* copy = existing_copy(layout); copy != nullptr || count_ == most_layouts) return copy;
 
   const PanelFormat format = layout.format;
   const std::int64_t element = size_of(dtype_);
@@ -110,9 +91,8 @@ const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& 
   copy->panels = packed_panels(nullptr, dtype_, layout.k, format);
   // Panels that are read side by side would otherwise often meet in the same cache sets and memory banks.
   if (copy->panels.panel_stride >= 32 << 10) copy->panels.panel_stride += 5 * cache_line;
-  copy->bytes = copy->panels.panel_stride * format.panels(layout.n);
-  copy->memory = allocate_packed(copy->bytes);
-  copy->panels.data = copy->memory.get();
+  copy->memory = PooledBlock(copy->panels.panel_stride * format.panels(layout.n));
+  copy->panels.data = copy->memory.data();
 
   constexpr std::int64_t task_k = 256;
   constexpr std::int64_t task_n = 512;
@@ -122,13 +102,14 @@ const ConstantMemory::Copy& ConstantMemory::copy_in(const Layout& layout, Core& 
     const std::int64_t column = task / tasks_along_k * task_n;
 
     pack_panels(whole.from(row, column), std::min(task_k, layout.k - row), std::min(task_n, layout.n - column), format,
-                copy->memory.get() + copy->panels.offset_of(row, column, format), copy->panels.panel_stride);
+                copy->memory.data() + copy->panels.offset_of(row, column, format), copy->panels.panel_stride);
   });
 
   copy->older = std::move(copies_);
   copies_ = std::move(copy);
   newest_.store(copies_.get(), std::memory_order_release);
-  return *copies_;
+  ++count_;
+  return copies_.get();
 }
 
 }  // namespace tilery::detail

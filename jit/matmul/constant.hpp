@@ -19,11 +19,14 @@ namespace tilery::detail {
 /// and reshapes need no cases of their own. Safe to use from many threads; finding a packed copy takes no lock.
 class ConstantMemory {
  public:
+  /// Steps that are running may hold any copy, so none can make room: further layouts are read as a variable is.
+  static constexpr int most_layouts = 4;
+
   ConstantMemory(const std::byte* data, DType dtype, std::int64_t size);
   ~ConstantMemory();
 
   /// The window `b` of `k` by `n` in a packed copy, which is made if need be. No data if the window has other strides,
-  /// or starts inside a panel or a step.
+  /// starts inside a panel or a step, or needs a layout too many.
   [[nodiscard]] Panels find(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, Core& core);
 
   /// Makes the copy that `find` would use for windows with these strides, in elements.
@@ -38,7 +41,7 @@ class ConstantMemory {
 
   [[nodiscard]] Layout layout_for(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format) const;
   [[nodiscard]] const Copy* existing_copy(const Layout& layout) const;
-  const Copy& copy_in(const Layout& layout, Core& core);
+  const Copy* copy_in(const Layout& layout, Core& core);
 
   const std::byte* data_;
   DType dtype_;
@@ -46,6 +49,7 @@ class ConstantMemory {
   ProcessMutex packing_;
   std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.
   std::atomic<const Copy*> newest_ = nullptr;
+  std::atomic<int> count_ = 0;
 };
 
 }  // namespace tilery::detail

@@ -168,6 +168,8 @@ Array Array::to(DType dtype) const {
   return result;
 }
 
+void Array::mark_changed() const { Storage::of(*this).note_written(); }
+
 void Array::refuse_access(std::string_view wanted) const {
   throw Error("data: the array is {}, but its elements were asked for as {}; convert it with to()", *this, wanted);
 }

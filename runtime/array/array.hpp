@@ -127,6 +127,10 @@ class Array {
   /// This array if it is contiguous, and otherwise a row-major copy.
   [[nodiscard]] Array contiguous() const { return is_contiguous() ? *this : to(dtype()); }
 
+  /// Says that the host has written to the elements. What kernels have packed or folded from them, through this array
+  /// or any other on the same memory, is made anew.
+  void mark_changed() const;
+
  private:
   friend class detail::Storage;
   explicit Array(std::shared_ptr<detail::ArrayLayout> layout) : layout_(std::move(layout)) {}

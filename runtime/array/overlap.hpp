@@ -10,11 +10,11 @@ namespace tilery::detail {
 [[nodiscard]] bool strided_array_overlaps_itself(const ArrayLayout& array);
 
 /// Whether some byte belongs to an element of both.
+[[nodiscard]] inline bool share_elements(const ArrayLayout& a, const ArrayLayout& b) {
+  return a.first_byte < b.end_byte && b.first_byte < a.end_byte && interleaved_arrays_overlap(a, b);
+}
 [[nodiscard]] inline bool share_elements(const Array& a, const Array& b) {
-  const ArrayLayout& first = Storage::of(a);
-  const ArrayLayout& second = Storage::of(b);
-  return first.first_byte < second.end_byte && second.first_byte < first.end_byte &&
-         interleaved_arrays_overlap(first, second);
+  return share_elements(Storage::of(a), Storage::of(b));
 }
 
 /// Whether two indices name the same element.

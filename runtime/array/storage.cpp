@@ -1,22 +1,15 @@
 #include "runtime/array/storage.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "dsl/error.hpp"
-#include "jit/support/fork_safe_mutex.hpp"
 
 namespace tilery::detail {
 namespace {
 
 /// More than any address space, and small enough that sums of a few offsets cannot overflow.
 constexpr std::int64_t max_array_bytes = std::int64_t{1} << 58;
-
-std::mutex& attachment_mutex(std::uint64_t storage_id) { return fork_safe_mutex<Storage, 16>(storage_id); }
-
-std::uint64_t next_storage_id() {
-  static std::atomic<std::uint64_t> last = 0;
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
-}
 
 std::vector<std::int64_t> row_major_strides(const std::vector<std::int64_t>& shape) {
   std::vector<std::int64_t> strides(shape.size());
@@ -96,33 +89,10 @@ Array Storage::wrap(ArrayLayout layout, std::shared_ptr<void> owner) {
 }
 
 Storage::Storage(ArrayLayout layout, PooledBlock block, std::shared_ptr<void> owner)
-    : ArrayLayout(std::move(layout)), block_(std::move(block)), owner_(std::move(owner)), id_(next_storage_id()) {}
-
-std::shared_ptr<void> Storage::find(std::uint64_t key) const {
-  const std::lock_guard lock(attachment_mutex(id_));
-  for (const auto& [known_key, value] : attachments_) {
-    if (known_key == key) return value;
-  }
-  return nullptr;
-}
-
-std::shared_ptr<void> Storage::attach(std::uint64_t key, std::shared_ptr<void> value, std::uint64_t made_from) {
-  const std::lock_guard lock(attachment_mutex(id_));
-  // The flag is set before the version is read, and `note_written` does the reverse, so one of the two sees the other.
-  has_attachments_ = true;
-  if (version() != made_from) return value;
-  for (const auto& [known_key, earlier] : attachments_) {
-    if (known_key == key) return earlier;
-  }
-  attachments_.emplace_back(key, value);
-  return value;
-}
-
-void Storage::drop_attachments() {
-  Attachments dropped;  // Destroyed after the lock is released, since they may own other storage.
-  const std::lock_guard lock(attachment_mutex(id_));
-  dropped.swap(attachments_);
-  has_attachments_ = false;
-}
+    : ArrayLayout(std::move(layout)),
+      block_(std::move(block)),
+      owner_(std::move(owner)),
+      // Nothing has been derived from a new block, but the caller's memory may be that of another array.
+      clear_as_of_(block_.data() != nullptr ? attachments_begun.load() : 0) {}
 
 }  // namespace tilery::detail

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <utility>
 #include <vector>
 
+#include "jit/support/function_ref.hpp"
+#include "jit/support/memory_pool.hpp"
 #include "runtime/array/array.hpp"
-#include "runtime/array/memory_pool.hpp"
 
 namespace tilery::detail {
 
@@ -29,44 +29,43 @@ class Storage : public ArrayLayout {
   [[nodiscard]] static Storage& of(const Array& array) { return static_cast<Storage&>(*array.layout_); }
 
   Storage(ArrayLayout layout, PooledBlock block, std::shared_ptr<void> owner);
+  ~Storage() {
+    if (is_watched_) stop_watching();
+  }
 
   /// What keeps the memory of a wrapped array alive, or null.
   [[nodiscard]] const std::shared_ptr<void>& owner() const { return owner_; }
 
-  /// Never 0 and never reused in this process, unlike an address.
-  [[nodiscard]] std::uint64_t id() const { return id_; }
-  [[nodiscard]] std::uint64_t version() const { return version_.load(); }
+  /// What has been derived from the elements since they were last written, or null.
+  [[nodiscard]] std::shared_ptr<void> attachment() const;
 
-  /// Raises the version and drops the attachments. Those who hold one keep it.
+  /// The attachment, which `make` gives if there is none. No lock is held meanwhile, so two threads may both make one;
+  /// both get the first. One that was made during a write is not kept. It must not hold this storage's `Array`.
+  [[nodiscard]] std::shared_ptr<void> attach(FunctionRef<std::shared_ptr<void>()> make);
+
+  /// Call after a write. Drops the attachment of every array that shares an element. Those who hold one keep it.
   void note_written() {
-    ++version_;
-    if (has_attachments_.load()) drop_attachments();
+    if (awaits_write()) awaits_write_ = false;
+    if (clear_as_of_ != attachments_begun) drop_attachments_on_this_memory();
   }
 
-  /// The attachment under `key`, or null.
-  [[nodiscard]] std::shared_ptr<void> find(std::uint64_t key) const;
-
-  /// The attachment under `key`; if there is none, `make()` gives it as a `std::shared_ptr<T>`. No lock is held
-  /// meanwhile, so two threads may both make one; both get the first. It must not hold this storage's `Array`.
-  template <class T, class Make>
-  [[nodiscard]] std::shared_ptr<T> find_or_attach(std::uint64_t key, const Make& make) {
-    if (std::shared_ptr<void> found = find(key)) return std::static_pointer_cast<T>(std::move(found));
-    const std::uint64_t made_from = version();
-    return std::static_pointer_cast<T>(attach(key, make(), made_from));
-  }
+  /// Says that a queued launch will write the elements, so that nothing is worth deriving from them yet.
+  void note_queued_write() { awaits_write_.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] bool awaits_write() const { return awaits_write_; }
 
  private:
-  using Attachments = std::vector<std::pair<std::uint64_t, std::shared_ptr<void>>>;
+  void drop_attachments_on_this_memory();
+  void stop_watching();
 
-  std::shared_ptr<void> attach(std::uint64_t key, std::shared_ptr<void> value, std::uint64_t made_from);
-  void drop_attachments();
+  static inline constinit std::atomic<std::uint64_t> attachments_begun = 0;
 
   PooledBlock block_;
   std::shared_ptr<void> owner_;
-  std::uint64_t id_;
-  std::atomic<std::uint64_t> version_ = 0;
-  std::atomic<bool> has_attachments_ = false;
-  Attachments attachments_;  ///< Last, so that they die before the memory that they may point into.
+  std::atomic<std::uint64_t> clear_as_of_;  ///< At this count of `attachments_begun`, none depended on its memory.
+  std::atomic<bool> awaits_write_ = false;
+  bool is_watched_ = false;
+  std::uint64_t writes_ = 0;          ///< Since it has been watched.
+  std::shared_ptr<void> attachment_;  ///< Last, so that it dies before the memory that it may point into.
 };
 
 }  // namespace tilery::detail

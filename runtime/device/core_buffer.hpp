@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "runtime/array/memory_pool.hpp"
+#include "jit/support/memory_pool.hpp"
 
 namespace tilery::detail {
 

@@ -11,8 +11,8 @@ struct DeviceOptions {
 /// Cores with a local memory each. A `Device` is a small value: all devices share the machine's threads.
 class Device {
  public:
-  static constexpr int count = 16;       ///< Ids lie in [0, count).
-  static constexpr int max_cores = 256;  ///< A count above the machine's CPUs is met with more threads, up to this.
+  static constexpr int count = 16;        ///< Ids lie in [0, count).
+  static constexpr int max_cores = 1024;  ///< A count above the machine's CPUs is met with more threads, up to this.
 
   /// The default device: the one that the environment variable `TILE_FWK_DEVICE_ID` names, or device 0.
   Device();

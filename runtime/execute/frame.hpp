@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "jit/support/memory_pool.hpp"
 #include "jit/support/small_buffer.hpp"
-#include "runtime/array/memory_pool.hpp"
 #include "runtime/execute/executor.hpp"
 
 namespace tilery::detail {

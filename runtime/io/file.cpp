@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "dsl/error.hpp"
-#include "runtime/array/memory_pool.hpp"
+#include "jit/support/memory_pool.hpp"
 
 namespace tilery::detail {
 namespace {

@@ -18,12 +18,32 @@ void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array
   for (std::size_t i = 0; i < results.size(); ++i) copy_into(results[i], computed[i]);
 }
 
+/// The memory that a launch writes.
+struct Written {
+  const Graph& graph;
+  ArgumentSpan args;
+  std::span<const Array> results;
+
+  void tell(void (Storage::*note)()) const {
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      if (is_stored_to(graph.parameters[i].role)) (Storage::of(*args[i].array).*note)();
+    }
+    for (const Array& result : results) (Storage::of(result).*note)();
+  }
+};
+
+/// What was derived from that memory is out of date once the launch ends, even if it fails.
+struct WrittenAtExit : Written {
+  ~WrittenAtExit() { tell(&Storage::note_written); }
+};
+
 }  // namespace
 
 Call::Call(KernelState& kernel, ArgumentSpan args)
     : settings(current_settings(kernel.options)),
       variant(kernel.variant_for(args, *settings)),
-      goldens(kernel.goldens()) {
+      goldens(kernel.goldens()),
+      repacking(kernel.repacking) {
   check_aliasing(variant->graph, args);
   if (variant->prints || (goldens && !goldens->probes.empty())) make_tape(kernel.source, args);
 }
@@ -31,6 +51,10 @@ Call::Call(KernelState& kernel, ArgumentSpan args)
 void Call::make_tape(const KernelSource& source, ArgumentSpan args) {
   const DefaultFloatMode float_mode;
   if (!tape) tape = std::make_shared<const ProbeTape>(source, variant->graph, args, variant->options);
+}
+
+void Call::note_queued(ArgumentSpan args, std::span<const Array> results) const {
+  Written{variant->graph, args, results}.tell(&Storage::note_queued_write);
 }
 
 void Call::run(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
@@ -41,16 +65,17 @@ void Call::run(ArgumentSpan args, std::span<const Array> results, const Device& 
 }
 
 void Call::compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
-  // What was packed from an array is out of date once a launch may have written it, even one that fails.
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    if (is_stored_to(variant->graph.parameters[i].role)) Storage::of(*args[i].array).note_written();
-  }
+  const WrittenAtExit written{{variant->graph, args, results}};
   const Launch launch(device, settings->cores);
   KernelLog* const log = profile_log(launch.core().cores());
   const LaunchSpan span(log, SpanKind::launch);
+  if (settings->run_mode == RunMode::checked || settings->debug_mode) {
+    require_unchanged_weights(variant->graph, args, launch.core());
+  }
   const auto run_observed = [&](RunObserver* of_plan, Observer* of_interpreter) {
     if (!variant->executable) return interpret_into(variant->graph, args, results, of_interpreter);
-    variant->executable->run(args, results, launch.core(), of_plan, log);
+    const NewWeight made = variant->executable->run(args, results, launch.core(), of_plan, log);
+    if (repacking) repacking->note_launch(made, variant->graph, *settings);
   };
   if (settings->run_mode == RunMode::native) return run_observed(nullptr, nullptr);
   run_checked(variant->graph, variant->executable ? &variant->executable->plan() : nullptr,

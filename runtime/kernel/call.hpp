@@ -18,6 +18,9 @@ class Call {
   /// Reads the options, checks the arguments, and compiles if need be.
   Call(KernelState& kernel, ArgumentSpan args);
 
+  /// Tells the arrays that it will write that it is on its way.
+  void note_queued(ArgumentSpan args, std::span<const Array> results) const;
+
   /// Computes, with whatever checks the goldens and options ask for. Throws if one fails.
   void run(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
   void compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const;
@@ -28,6 +31,7 @@ class Call {
   std::shared_ptr<const Settings> settings;
   std::shared_ptr<const Variant> variant;
   std::shared_ptr<const Goldens> goldens;
+  std::shared_ptr<RepackWatch> repacking;
   std::shared_ptr<const ProbeTape> tape;  ///< Set if a probe prints or has a golden.
   ProfileTicket ticket;
 

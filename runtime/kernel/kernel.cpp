@@ -48,6 +48,7 @@ std::vector<Array> Kernel::enqueue(Stream& stream, detail::ArgumentSpan args) co
   auto work = [call, own_args = std::vector(args.begin(), args.end()), results, device = stream.device()] {
     within_memory(call.variant->graph.name, [&] { call.run(own_args, results, device); });
   };
+  call.note_queued(args, results);
   detail::enqueue(stream, std::move(work), bytes);
   if (call.settings->debug_mode) stream.synchronize();
   return results;

@@ -15,6 +15,12 @@
 
 namespace tilery::detail {
 
+KernelState::KernelState(KernelSource kernel_source)
+    : source(std::move(kernel_source)),
+      repacking(std::ranges::count(source.signature, Role::constant, &ParameterSpec::role) != 0
+                    ? std::make_shared<RepackWatch>()
+                    : nullptr) {}
+
 std::mutex& KernelState::mutex() const {
   return fork_safe_mutex<KernelState, 7>(reinterpret_cast<std::uintptr_t>(this));
 }

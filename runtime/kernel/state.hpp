@@ -18,7 +18,7 @@ class KernelState {
   /// The variants that a kernel keeps. The one that was used longest ago makes room for a new one.
   static constexpr std::size_t most_variants = 256;
 
-  explicit KernelState(KernelSource kernel_source) : source(std::move(kernel_source)) {}
+  explicit KernelState(KernelSource kernel_source);
 
   [[nodiscard]] static KernelState& of(const Kernel& kernel) { return *kernel.state_; }
 
@@ -34,6 +34,7 @@ class KernelState {
   [[nodiscard]] std::shared_ptr<const Goldens> goldens() const;
 
   const KernelSource source;
+  const std::shared_ptr<RepackWatch> repacking;  ///< Null if it has no constants.
   OptionLayer options;
 
  private:

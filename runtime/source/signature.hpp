@@ -49,7 +49,7 @@ inline ParameterSpec output(std::string name, std::vector<Dim> dims) {
 inline ParameterSpec inout(std::string name, std::vector<Dim> dims) {
   return {std::move(name), detail::Role::inout, std::move(dims)};
 }
-/// A weight. It is packed once for each `Array`, and the caller must not change it.
+/// A weight. It is packed once for each `Array`. A caller who writes to it must call `Array::mark_changed`.
 inline ParameterSpec constant(std::string name, std::vector<Dim> dims) {
   return {std::move(name), detail::Role::constant, std::move(dims)};
 }

@@ -104,35 +104,34 @@ TEST_CASE("`to` saturates floats, wraps integers and rounds to nearest", "[array
   CHECK(Array::view(&any_true, boolean, {}).to(f32).data<float>()[0] == 1);
 }
 
-TEST_CASE("attachments live until a write or the end of the storage", "[array][storage]") {
-  float memory = 0;
-  Array array = Array::view(&memory, {1});
-  Storage& storage = Storage::of(array);
+TEST_CASE("an attachment lives until a write to its elements or the end of the storage", "[array][storage]") {
+  float memory[4] = {};
+  Array array = Array::view(memory, {2}, {2});
   const auto attach = [&](int value) {
-    return storage.find_or_attach<int>(1, [&] { return std::make_shared<int>(value); });
+    return std::static_pointer_cast<int>(Storage::of(array).attach([&] { return std::make_shared<int>(value); }));
   };
   CHECK(*attach(10) == 10);
   CHECK(*attach(11) == 10);
-  CHECK(storage.find(2) == nullptr);
-  CHECK(Storage::of(Array::view(&memory, {1})).id() != storage.id());
 
-  storage.note_written();
-  CHECK(storage.version() == 1);
-  const std::weak_ptr<int> attached = attach(12);
-  CHECK(*attached.lock() == 12);
+  Array::view(memory + 1, {2}, {2}).mark_changed();
+  CHECK(*attach(12) == 10);
+  Array::view(memory + 2, {1}).mark_changed();
+  CHECK(*attach(13) == 13);
+  array.mark_changed();
+  const std::weak_ptr<int> attached = attach(14);
+  CHECK(*attached.lock() == 14);
   array = Array();
   CHECK(attached.expired());
 }
 
 TEST_CASE("what was made during a write is not attached", "[array][storage]") {
   const Array array = Array::zeros({1});
-  Storage& storage = Storage::of(array);
-  const auto stale = storage.find_or_attach<int>(1, [&] {
-    storage.note_written();
+  const auto stale = Storage::of(array).attach([&] {
+    array.mark_changed();
     return std::make_shared<int>(3);
   });
-  CHECK(*stale == 3);
-  CHECK(storage.find(1) == nullptr);
+  CHECK(*std::static_pointer_cast<int>(stale) == 3);
+  CHECK(Storage::of(array).attachment() == nullptr);
 }
 
 TEST_CASE("the pool reuses blocks, and stays bounded as sizes change", "[array][pool]") {

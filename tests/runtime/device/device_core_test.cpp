@@ -245,7 +245,7 @@ TEST_CASE("every core rounds to nearest, and the caller keeps its mode", "[devic
 TEST_CASE("a bad device or core count is an error", "[device]") {
   CHECK_THROWS_WITH(Device(16), mentions("no device 16"));
   CHECK_THROWS_WITH(Device(0, {.cores = -1}), mentions("cores is -1"));
-  CHECK_THROWS_WITH(Launch(Device(), 257), mentions("from 1 to 256"));
+  CHECK_THROWS_WITH(Launch(Device(), 1025), mentions("from 1 to 1024"));
   CHECK(Launch(Device(1, {.cores = 3}), 0).core().cores() == 3);
   for (const char* bad : {"x", "-1", "16", "1.5", "99999999999999999999"}) {
     setenv("TILE_FWK_DEVICE_ID", bad, 1);

@@ -1,4 +1,4 @@
-#include "runtime/array/memory_pool.hpp"
+#include "jit/support/memory_pool.hpp"
 
 #include <sys/mman.h>
 
