@@ -6,6 +6,7 @@ channels:
 dependencies:
   - gxx
   - cmake
+  - make
   - ninja
   - pkg-config
   - python

@@ -14,6 +14,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 # Contraction would make results depend on the compiler and the CPU.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# CMake's own -O3 takes longer to compile, and the hot loops are generated or written in vectors. The variable is local
+# to this folder, so a parent project keeps its flags.
+if(CMAKE_CXX_FLAGS_RELEASE STREQUAL "-O3 -DNDEBUG")
+  set(CMAKE_CXX_FLAGS_RELEASE -O2)
+endif()
 # A parent project that names no build type would otherwise get kernels without optimisation.
 add_compile_options($<$<CONFIG:>:-O2>)
 

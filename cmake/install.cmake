@@ -1,7 +1,6 @@
 # What `cmake --install` and CPack give. All of it works from wherever it is unpacked.
 
 include(CMakePackageConfigHelpers)
-get_target_property(tilery_library_type tilery TYPE)
 
 set_target_properties(tilery PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS tilery tilery_dsl EXPORT tilery_targets)
@@ -18,12 +17,13 @@ endif()
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilery)
 install(EXPORT tilery_targets NAMESPACE tilery:: FILE tilery-targets.cmake DESTINATION ${config_dir})
 configure_file(cmake/tilery-config.cmake.in package/tilery-config.cmake @ONLY)
-write_basic_package_version_file(package/tilery-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/tilery-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${config_dir} FILES_MATCHING PATTERN *.cmake)
 
-# A static library leaves its dependencies for the user to link.
+# A static library leaves its dependencies and its link options to the user.
 if(tilery_library_type STREQUAL STATIC_LIBRARY)
   set(pc_requires "libhwy libhwy-contrib spdlog")
+  set(pc_link_options -Wl,-z,nodelete)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libhwy-dev, libspdlog-dev")
 endif()
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -34,6 +34,14 @@ set_target_properties(
                     POSITION_INDEPENDENT_CODE ON)
 target_compile_options(tilery PRIVATE -fno-semantic-interposition)
 
+# Workers run the library's code until the process ends, so dlclose must not unmap the file that holds it.
+get_target_property(tilery_library_type tilery TYPE)
+if(tilery_library_type STREQUAL STATIC_LIBRARY)
+  target_link_options(tilery INTERFACE "$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:LINKER:-z,nodelete>")
+else()
+  target_link_options(tilery PRIVATE LINKER:-z,nodelete)
+endif()
+
 # The profiler's page, as a string literal.
 set(profile_page_file ${PROJECT_SOURCE_DIR}/runtime/profile/page.html)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profile_page_file})

@@ -8,7 +8,8 @@ declare -A apt_packages=(
   [clang]="clang libclang-rt-dev"
   [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"
   [emulator]="qemu-user"
-  [package]="git pkg-config"
+  [zydis]="libzydis-dev"
+  [package]="git make pkg-config dpkg-dev file"
 )
 conda_environment=$PWD/.cache/conda
 

@@ -7,9 +7,13 @@ import shlex
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+Job = TypeVar("Job")
 
 BUILD = Path("build-lint").resolve()
 BATCH_SIZE = 16
@@ -56,6 +60,12 @@ def stands_alone(source: Path) -> bool:
     return bool(re.search(r"^(int main\(|extern \"C\"|#define )", source.read_text(), re.MULTILINE))
 
 
+def is_united(source: Path) -> bool:
+    """Whether cmake/compiler.cmake makes it part of its folder's unit."""
+    in_such_folder = re.match(r"jit/|runtime/(?!cli/)|tests/random/", str(source))
+    return bool(in_such_folder) and not re.search(r"^#define (HWY_|TILERY_INLINE)", source.read_text(), re.MULTILINE)
+
+
 def make_batches(sources: list[Path]) -> list[Batch]:
     flags = compile_flags()
     # A source of another project, such as tests/package, uses Tilery as an example does.
@@ -85,10 +95,23 @@ def tidy(batch: Batch) -> bool:
     return False
 
 
-def tidy_all(sources: list[Path]) -> bool:
-    batches = sorted(make_batches(sources), key=lambda batch: -len(batch.sources))
+def all_pass(check: Callable[[Job], bool], jobs: Iterable[Job]) -> bool:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(tidy, batches)))
+        return all(list(pool.map(check, jobs)))
+
+
+def tidy_all(sources: list[Path]) -> bool:
+    return all_pass(tidy, sorted(make_batches(sources), key=lambda batch: -len(batch.sources)))
+
+
+def each_compiles_alone(sources: list[Path]) -> bool:
+    """In a folder that is compiled as one unit, the files before a source hide the includes that it lacks."""
+    flags = compile_flags()
+
+    def compiles(source: Path) -> bool:
+        return subprocess.run(["g++", *flags[source.resolve()], "-Werror", "-fsyntax-only", source]).returncode == 0
+
+    return all_pass(compiles, [source for source in sources if source.resolve() in flags and is_united(source)])
 
 
 def floor_of(file: Path) -> int | None:
@@ -122,6 +145,7 @@ def passes(command: str, files: list[Path]) -> bool:
 def main() -> int:
     files = [Path(name) for name in sys.argv[1:]] or project_files()
     cpp = [file for file in files if file.suffix in (".cpp", ".hpp")]
+    sources = [file for file in cpp if file.suffix == ".cpp"]
     python = [file for file in files if file.suffix == ".py"]
     shell = [file for file in files if file.suffix == ".sh" or str(file) in ("dev", ".ci/run")]
     results = {
@@ -131,7 +155,8 @@ def main() -> int:
         "ruff": passes("ruff check --quiet", python),
         "mypy": passes("mypy --no-error-summary --scripts-are-modules", python),
         "shellcheck": passes("shellcheck --external-sources", shell),
-        "clang-tidy": tidy_all([file for file in cpp if file.suffix == ".cpp"]),
+        "clang-tidy": tidy_all(sources),
+        "includes": each_compiles_alone(sources),
     }
     for tool, passed in results.items():
         print(f"{tool}: {'passed' if passed else 'FAILED'}")

@@ -93,7 +93,7 @@ TILERY_INLINE std::string ExprPool::text(Expr e, int depth) const {
   const auto part = [&](Expr operand) { return text(operand, depth - 1); };
   const auto factor = [&](Expr operand) {
     const bool is_sum = (*this)[operand].kind == ExprKind::sum && !as_constant(operand);
-    return is_sum ? "(" + part(operand) + ")" : part(operand);
+    return is_sum ? message("({})", part(operand)) : part(operand);
   };
   switch (node.kind) {
     case ExprKind::product: return message("{} * {}", factor(node.a), factor(node.b));

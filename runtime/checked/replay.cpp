@@ -1,6 +1,7 @@
 #include "runtime/checked/replay.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 #include <unordered_map>
 #include <utility>
