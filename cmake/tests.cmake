@@ -63,11 +63,11 @@ endforeach()
 
 file(GLOB generator_sources CONFIGURE_DEPENDS tests/random/*.cpp)
 list(FILTER generator_sources EXCLUDE REGEX "_(test|main)\\.cpp$")
-add_library(tilery_random_programs STATIC ${generator_sources} tests/support/guarded_memory.cpp)
+add_library(tilery_random_programs STATIC ${generator_sources})
 if(NOT TILERY_SANITIZE)
   target_compile_options(tilery_random_programs PRIVATE -O1)
 endif()
-target_link_libraries(tilery_random_programs PUBLIC tilery_test_base)
+target_link_libraries(tilery_random_programs PUBLIC tilery_test_support)
 if(TILERY_UNITY)
   tilery_unite_folders(tilery_random_programs)
 endif()
@@ -108,6 +108,21 @@ if(TARGET tilery_cli AND IS_DIRECTORY ${TILERY_SHARED_DIR}/golden)
     add_test(NAME golden_${backend} COMMAND tilery_cli verify ${TILERY_SHARED_DIR}/golden --backend ${backend})
     set_tests_properties(golden_${backend} PROPERTIES LABELS golden)
   endforeach()
+endif()
+if(NOT IS_DIRECTORY ${TILERY_SHARED_DIR}/released)
+  set_tests_properties(released_test PROPERTIES DISABLED ON)
+endif()
+
+# This one reads clang's syntax tree, whichever compiler builds the rest.
+find_program(CLANG_PROGRAM clang++)
+find_program(PYTHON_PROGRAM python3)
+add_test(
+  NAME public_names
+  COMMAND ${PYTHON_PROGRAM} ${PROJECT_SOURCE_DIR}/tests/surface/public_names.py ${CLANG_PROGRAM}
+          ${PROJECT_BINARY_DIR}/public_names.txt "$<TARGET_PROPERTY:Catch2::Catch2,INTERFACE_INCLUDE_DIRECTORIES>"
+  COMMAND_EXPAND_LISTS)
+if(NOT CLANG_PROGRAM OR NOT PYTHON_PROGRAM)
+  set_tests_properties(public_names PROPERTIES DISABLED ON)
 endif()
 
 if(TARGET encoder_test AND TARGET embed)
