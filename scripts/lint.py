@@ -17,7 +17,7 @@ Job = TypeVar("Job")
 
 BUILD = Path("build-lint").resolve()
 BATCH_SIZE = 16
-JIT_FLOORS = "support graph step passes plan routines vector matmul backends lower"
+JIT_FLOORS = "support graph step plan routines vector matmul backends recipes lower passes"
 RUNTIME_FLOORS = "array io options device source execute verify checked cases kernel profile tune cli"
 FLOORS = [
     "dsl/",

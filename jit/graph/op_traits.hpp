@@ -1,17 +1,16 @@
-// What the passes and the lowering need to know of an op beyond its signature.
 #pragma once
 
-#include "dsl/graph.hpp"
+#include <cstdint>
 
 namespace tilery::detail {
 
-/// Whether its results are elements of its input, which strides can usually reach in place.
-[[nodiscard]] bool is_view(const Node& node);
+/// When some elements of an op's inputs make it raise an error.
+enum class Fails : std::uint8_t { never, on_integers, on_any_dtype };
 
-/// Whether some elements of its inputs make it raise an error.
-[[nodiscard]] bool can_fail(const Graph& graph, const Node& node);
-
-/// Whether it is a check that fails whenever it runs, so that the rest of its block never does.
-[[nodiscard]] bool is_failing_check(const Graph& graph, const Node& node);
+/// What the passes and the lowering need to know of an op beyond its signature.
+struct OpTraits {
+  bool is_view = false;  ///< Its results are elements of its input, which strides can usually reach in place.
+  Fails fails = Fails::never;
+};
 
 }  // namespace tilery::detail

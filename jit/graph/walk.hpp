@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
+#include "dsl/structure.hpp"
 
 namespace tilery::detail {
 
@@ -14,6 +15,11 @@ namespace tilery::detail {
 template <class Id>
 requires std::is_enum_v<Id>
 constexpr std::size_t index_of(Id id) { return static_cast<std::size_t>(id); }
+
+/// Whether it is a check that fails whenever it runs, so that the rest of its block never does.
+[[nodiscard]] inline bool is_failing_check(const Graph& graph, const Node& node) {
+  return node.is(check_op) && graph.exprs.is(node.get<Extent>("condition").valid, 0);
+}
 
 /// Visits the nodes of a block and of the blocks in it, in the order of the text.
 template <class AnyBlock, class Visit>

@@ -8,6 +8,7 @@
 
 #include "dsl/graph.hpp"
 #include "jit/plan/view.hpp"
+#include "jit/vector/program.hpp"
 
 namespace tilery::detail {
 
@@ -18,10 +19,11 @@ struct Term {
   Kind kind;
   DType dtype;
   std::vector<const Term*> operands{};
-  std::string_view word{};     ///< The op of `apply` and `reduce`, and the rounding of `cast`.
+  std::string_view word{};     ///< The op of `apply`, and the rounding of `cast`.
   const Node* node = nullptr;  ///< Set if it is the result of that op, rather than part of it.
   View view{};                 ///< Of a load.
   Argument scalar{};           ///< Of a constant: a bool, an integer or a double.
+  Reduction reduction{};       ///< Of `reduce`.
 };
 
 /// The matmul of a group. Its views are not squeezed, and both have all of the result's leading dims.

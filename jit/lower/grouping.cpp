@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "dsl/inference.hpp"
-#include "jit/graph/op_traits.hpp"
 #include "jit/graph/walk.hpp"
 #include "jit/lower/fusion.hpp"
+#include "jit/lower/op_table.hpp"
 
 namespace tilery::detail {
 namespace {

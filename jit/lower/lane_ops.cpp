@@ -1,8 +1,7 @@
 // The ops that become terms of a vector step.
 #include "dsl/elementwise.hpp"
-#include "dsl/indexing.hpp"
-#include "dsl/reductions.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/vector/elementwise.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -16,8 +15,7 @@ class ElementwiseTerms {
  public:
   explicit ElementwiseTerms(const OpLowering& op) : op_(op), group_(op.fusion.group_for(op.node, op.type().extents)) {}
 
-  void define_result() {
-    Term term = result_term();
+  void define_result(Term term) {
     term.node = &op_.node;
     const bool must_round = !op_.writer.options.keep_promoted && is_half(term.dtype) && term.kind == Term::Kind::apply;
     const Term* result = op_.fusion.add(std::move(term));
@@ -25,7 +23,6 @@ class ElementwiseTerms {
     op_.fusion.define(op_.result(), {.term = result, .group = &group_});
   }
 
- private:
   const Term* tensor(std::string_view name) {
     return op_.fusion.term_of(op_.node.tensor(name), op_.type().extents, group_);
   }
@@ -42,8 +39,9 @@ class ElementwiseTerms {
     return term->dtype == dtype ? term : op_.fusion.add({Term::Kind::promote, dtype, {term}});
   }
 
-  Term clamped(DType dtype) {
+  Term clamped() {
     const Node& node = op_.node;
+    const DType dtype = operand_dtype(op_.graph, node);
     const Term* x = operand(node.arg("x"), dtype);
     if (node.has("min")) {
       Term raised{Term::Kind::apply, dtype, {x, operand(node.arg("min"), dtype)}, "maximum"};
@@ -53,22 +51,23 @@ class ElementwiseTerms {
     return {Term::Kind::apply, dtype, {x, operand(node.arg("max"), dtype)}, "minimum"};
   }
 
-  Term result_term() {
+  Term applied() {
     const Node& node = op_.node;
-    const DType result = op_.type().dtype;
-    if (node.is(cast_op)) return {Term::Kind::cast, result, {tensor("x")}, node.get<std::string>("rounding")};
-    if (node.is(bitcast_op)) return {Term::Kind::bitcast, result, {tensor("x")}};
     const DType dtype = operand_dtype(op_.graph, node);
-    if (node.is(clamp_op)) return clamped(dtype);
-
-    Term term{Term::Kind::apply, result, {}, node.op->name};
-    if (node.is(where_op)) term.operands.push_back(tensor("cond"));
-    for (const Argument& argument : promoted_operands(node)) term.operands.push_back(operand(argument, dtype));
-    if (node.is(leaky_relu_op)) term.operands.push_back(operand(node.arg("negative_slope"), dtype));
-    if (node.is(gelu_op) && node.get<std::string>("approximate") == "tanh") term.word = "gelu_tanh";
+    const Argument* first_promoted = promoted_operands(node).data();
+    Term term{Term::Kind::apply, op_.type().dtype, {}, node.op->name};
+    for (const Argument& argument : node.args) {
+      if (const auto* form = std::get_if<std::string>(&argument)) {
+        if (*form != "none") term.word = lane_op(message("{}_{}", node.op->name, *form)).name;
+      } else {
+        const bool is_condition = &argument < first_promoted;
+        term.operands.push_back(operand(argument, is_condition ? boolean : dtype));
+      }
+    }
     return term;
   }
 
+ private:
   const OpLowering& op_;
   Group& group_;
 };
@@ -84,17 +83,31 @@ Source scalar_source(ExprPool& exprs, const Argument& scalar, DType dtype) {
   return {View{.dtype = is_short ? i32 : i64, .offset = variable->valid}};
 }
 
-void lower_elementwise(const OpLowering& op) {
-  if (op.node.is(cast_op)) {
-    const ValueId x = op.node.tensor("x");
-    const Source source = op.fusion[x];
-    const bool is_stored = source.view && source.view->buffer != BufferId::none;
-    if (is_stored && is_widening(op.graph[x].dtype, op.type().dtype)) return op.fusion.define(op.result(), source);
-  }
-  ElementwiseTerms(op).define_result();
+void lower_lane_op(const OpLowering& op) {
+  ElementwiseTerms terms(op);
+  terms.define_result(terms.applied());
 }
 
-void lower_reduction(const OpLowering& op) {
+void lower_clamp(const OpLowering& op) {
+  ElementwiseTerms terms(op);
+  terms.define_result(terms.clamped());
+}
+
+void lower_cast(const OpLowering& op) {
+  const ValueId x = op.node.tensor("x");
+  const Source source = op.fusion[x];
+  const bool is_stored = source.view && source.view->buffer != BufferId::none;
+  if (is_stored && is_widening(op.graph[x].dtype, op.type().dtype)) return op.fusion.define(op.result(), source);
+  ElementwiseTerms terms(op);
+  terms.define_result({Term::Kind::cast, op.type().dtype, {terms.tensor("x")}, op.node.get<std::string>("rounding")});
+}
+
+void lower_bitcast(const OpLowering& op) {
+  ElementwiseTerms terms(op);
+  terms.define_result({Term::Kind::bitcast, op.type().dtype, {terms.tensor("x")}});
+}
+
+void lower_reduction(const OpLowering& op, Reduction reduction) {
   const ValueId x = op.node.tensor("x");
   const Extents& extents = op.graph[x].extents;
   int axis = 0;
@@ -103,7 +116,11 @@ void lower_reduction(const OpLowering& op) {
   }
   Group& group = op.fusion.group_for(op.node, extents, axis);
   const Term* elements = op.fusion.term_of(x, extents, group);
-  const Term* result = op.fusion.add({Term::Kind::reduce, op.type().dtype, {elements}, op.node.op->name, &op.node});
+  const Term* result = op.fusion.add({.kind = Term::Kind::reduce,
+                                      .dtype = op.type().dtype,
+                                      .operands = {elements},
+                                      .node = &op.node,
+                                      .reduction = reduction});
   op.fusion.define(op.result(), {.term = result, .group = &group});
 }
 

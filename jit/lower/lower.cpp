@@ -5,8 +5,8 @@
 
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
-#include "jit/graph/op_traits.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/lower/op_table.hpp"
 #include "jit/lower/ops.hpp"
 
 namespace tilery::detail {
@@ -99,16 +99,8 @@ class Lowering {
   }
 
   void lower_node(const Node& node, const Block& block) {
-    const OpLowering op{writer_, fusion_, node};
-    if (is_view(node)) return lower_view(op);
-    if (node.op->kind == OpKind::elementwise) return lower_elementwise(op);
-    if (node.is(matmul_op)) return lower_matmul(op);
-    if (node.is(sum_op) || node.is(prod_op) || node.is(amax_op) || node.is(amin_op)) return lower_reduction(op);
-    if (node.is(full_op) || node.is(arange_op) || node.is(from_list_op)) return lower_creation(op);
-    if (node.op->kind != OpKind::structure) {
-      const std::optional<View> target = only_store_of(node, block);
-      return lower_routine(op, target ? &*target : nullptr);
-    }
+    const OpLowering op{writer_, fusion_, node, only_store_of(node, block)};
+    if (const auto lower_op = row_of(*node.op).lower) return lower_op(op);
     if (node.is(empty_op)) return fusion_.define(op.result(), {fusion_.make_home(op.result())});
     if (node.is(store_op))
       return fusion_.store(node.tensor("value"), box_of(node).kept_extents(), fusion_.box_of_store(node));
@@ -119,13 +111,11 @@ class Lowering {
     throw Error(node.where, "internal error: {} has no lowering", node.op->name);
   }
 
-  /// Where the next node stores this one's result, if nothing else uses that.
-  std::optional<View> only_store_of(const Node& node, const Block& block) {
+  const Node* only_store_of(const Node& node, const Block& block) {
     const Node* next = &node + 1;
-    if (next == block.nodes.data() + block.nodes.size() || !next->is(store_op)) return std::nullopt;
+    if (node.results.empty() || &node == &block.nodes.back() || !next->is(store_op)) return nullptr;
     const ValueId value = next->tensor("value");
-    return value == node.results[0] && liveness_.use_count(value) == 1 ? std::optional(fusion_.box_of_store(*next))
-                                                                       : std::nullopt;
+    return value == node.results[0] && liveness_.use_count(value) == 1 ? next : nullptr;
   }
 
   /// Leaves nothing open, and no value in memory that the node's blocks overwrite.

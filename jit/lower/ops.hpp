@@ -1,4 +1,4 @@
-// How each kind of op is lowered.
+// The lowerings that the rows of op_table.cpp name.
 #pragma once
 
 #include "jit/lower/fusion.hpp"
@@ -10,6 +10,7 @@ struct OpLowering {
   PlanWriter& writer;
   Fusion& fusion;
   const Node& node;
+  const Node* only_store;  ///< The next node, if it stores the result and nothing else uses that.
   Graph& graph = writer.graph;
   ExprPool& exprs = writer.exprs;
 
@@ -17,16 +18,37 @@ struct OpLowering {
   [[nodiscard]] const Value& type() const { return graph[result()]; }
 };
 
-void lower_view(const OpLowering& op);
-void lower_elementwise(const OpLowering& op);
-void lower_reduction(const OpLowering& op);
+void lower_window(const OpLowering& op);
+void lower_reshape(const OpLowering& op);
+void lower_permutation(const OpLowering& op);
+void lower_squeeze(const OpLowering& op);
+void lower_unsqueeze(const OpLowering& op);
+void lower_expand(const OpLowering& op);
+void lower_slice(const OpLowering& op);
+void lower_narrow(const OpLowering& op);
+void lower_split(const OpLowering& op);
+
+void lower_lane_op(const OpLowering& op);
+void lower_clamp(const OpLowering& op);
+void lower_cast(const OpLowering& op);
+void lower_bitcast(const OpLowering& op);
+void lower_reduction(const OpLowering& op, Reduction reduction);
+
 void lower_matmul(const OpLowering& op);
 
-/// `full`, `arange` and `from_list`.
-void lower_creation(const OpLowering& op);
+using ScanRoutine = void (*)(const TensorRef&, int dim, const TensorRef&, Core&);
+using IndexRoutine = void (*)(const TensorRef&, int dim, const TensorRef& index, const TensorRef&, Core&);
+void lower_scan(const OpLowering& op, ScanRoutine routine);
+void lower_pick(const OpLowering& op, IndexRoutine routine);
+void lower_sort(const OpLowering& op);
+void lower_scatter(const OpLowering& op);
+void lower_index_copy(const OpLowering& op);
+void lower_index_add(const OpLowering& op);
+void lower_one_hot(const OpLowering& op);
 
-/// The ops that precompiled routines run. `target` is where the result is stored next, if that is its only use.
-void lower_routine(const OpLowering& op, const View* target);
+void lower_full(const OpLowering& op);
+void lower_arange(const OpLowering& op);
+void lower_list(const OpLowering& op);
 
 /// The source of a tensor of rank 0 that holds a scalar argument.
 [[nodiscard]] Source scalar_source(ExprPool& exprs, const Argument& scalar, DType dtype);

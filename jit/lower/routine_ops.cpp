@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "dsl/indexing.hpp"
-#include "dsl/reductions.hpp"
 #include "jit/lower/ops.hpp"
 #include "jit/routines/routines.hpp"
 
@@ -72,6 +71,41 @@ View stored_scalar(const OpLowering& op, const Argument& scalar, DType dtype, co
   return broadcast(op.exprs, one, {}, extents);
 }
 
+int dim_of(const OpLowering& op) { return static_cast<int>(op.node.integer("dim")); }
+
+/// `touches` is as in `Picking`. The index has an entry for each element of `src`, or one for each of its rows.
+void lower_update(const OpLowering& op, IndexRoutine routine, int touches) {
+  const Node& node = op.node;
+  const ValueId x = node.tensor("x");
+  const View index = input(op, "index").view;
+  View src = std::holds_alternative<ValueId>(node.arg("src"))
+                 ? input(op, "src").view
+                 : stored_scalar(op, node.arg("src"), op.type().dtype, op.graph[node.tensor("index")].extents);
+  const bool by_element = index.rank() == src.rank();
+  for (int dim = 0; dim < src.rank(); ++dim) {
+    const bool follows_index = by_element || dim == dim_of(op);
+    src.dims[dim].extent = follows_index ? index.dims[by_element ? dim : 0].extent : op.type().extents[dim].valid;
+  }
+  const std::optional<View> target =
+      op.only_store != nullptr ? std::optional(op.fusion.box_of_store(*op.only_store)) : std::nullopt;
+  const std::optional<View> old = op.fusion[x].view;
+  const bool is_in_place = target && old && old->is_same_as(*target) && old->extents() == target->extents() &&
+                           old->dtype == op.type().dtype && !may_overlap(op.exprs, index, *target) &&
+                           !may_overlap(op.exprs, src, *target);
+  const View y = is_in_place ? *target : op.fusion.make_home(op.result());
+  is_in_place ? op.fusion.prepare_write(y) : op.fusion.copy_now(x, op.type().extents, y);
+  // If `x` was computed straight into the copy, it must not live on there.
+  if (!is_in_place) op.fusion.prepare_write(y);
+  op.fusion.define(op.result(), {y});
+
+  emit_routine(
+      op, {{index}, {src}, {y, Use::update}},
+      [routine, dim = dim_of(op)](Refs refs, Core& core) { routine(refs[2], dim, refs[0], refs[1], core); },
+      Picking{.table = 2, .index = 0, .picked = 1, .touches = touches});
+}
+
+}  // namespace
+
 void lower_one_hot(const OpLowering& op) {
   View index = input(op, "x").view;
   index.dims.push_back({op.exprs.constant(1), op.exprs.constant(1)});
@@ -85,76 +119,45 @@ void lower_one_hot(const OpLowering& op) {
       Picking{.table = 2, .index = 0, .picked = 1});
 }
 
-void lower_update(const OpLowering& op, const View* target) {
-  const Node& node = op.node;
-  const ValueId x = node.tensor("x");
-  const View index = input(op, "index").view;
-  View src = std::holds_alternative<ValueId>(node.arg("src"))
-                 ? input(op, "src").view
-                 : stored_scalar(op, node.arg("src"), op.type().dtype, op.graph[node.tensor("index")].extents);
-  for (int dim = 0; dim < src.rank(); ++dim) {
-    const bool follows_index = node.is(scatter_op) || dim == node.integer("dim");
-    src.dims[dim].extent =
-        follows_index ? index.dims[node.is(scatter_op) ? dim : 0].extent : op.type().extents[dim].valid;
-  }
-  const std::optional<View> old = op.fusion[x].view;
-  const bool is_in_place = target != nullptr && old && old->is_same_as(*target) &&
-                           old->extents() == target->extents() && old->dtype == op.type().dtype &&
-                           !may_overlap(op.exprs, index, *target) && !may_overlap(op.exprs, src, *target);
-  const View y = is_in_place ? *target : op.fusion.make_home(op.result());
-  is_in_place ? op.fusion.prepare_write(y) : op.fusion.copy_now(x, op.type().extents, y);
-  // If `x` was computed straight into the copy, it must not live on there.
-  if (!is_in_place) op.fusion.prepare_write(y);
-  op.fusion.define(op.result(), {y});
+void lower_scatter(const OpLowering& op) { lower_update(op, routines::scatter, /*touches=*/1); }
+void lower_index_copy(const OpLowering& op) { lower_update(op, routines::index_copy, /*touches=*/1); }
+void lower_index_add(const OpLowering& op) { lower_update(op, routines::index_add, /*touches=*/2); }
 
-  const auto routine = node.is(scatter_op)      ? routines::scatter
-                       : node.is(index_copy_op) ? routines::index_copy
-                                                : routines::index_add;
+void lower_pick(const OpLowering& op, IndexRoutine routine) {
   emit_routine(
-      op, {{index}, {src}, {y, Use::update}},
-      [routine, dim = static_cast<int>(node.integer("dim"))](Refs refs, Core& core) {
-        routine(refs[2], dim, refs[0], refs[1], core);
-      },
-      Picking{.table = 2, .index = 0, .picked = 1, .touches = node.is(index_add_op) ? 2 : 1});
+      op, {input(op, "x"), input(op, "index"), new_result(op)},
+      [routine, dim = dim_of(op)](Refs refs, Core& core) { routine(refs[0], dim, refs[1], refs[2], core); },
+      Picking{.table = 0, .index = 1, .picked = 2});
 }
 
-}  // namespace
-
-void lower_routine(const OpLowering& op, const View* target) {
-  const Node& node = op.node;
-  if (node.is(one_hot_op)) return lower_one_hot(op);
-  if (node.is(scatter_op) || node.is(index_copy_op) || node.is(index_add_op)) return lower_update(op, target);
-  const int dim = static_cast<int>(node.integer("dim"));
-  if (node.is(cumsum_op)) {
-    emit_routine(op, {input(op, "x"), new_result(op)},
-                 [dim](Refs refs, Core& core) { routines::cumsum(refs[0], dim, refs[1], core); });
-  } else if (node.is(sort_op) || node.is(topk_op)) {
-    const bool descending = node.get<bool>(node.is(sort_op) ? "descending" : "largest");
-    emit_routine(op, {input(op, "x"), new_result(op, 0), new_result(op, 1)}, [dim, descending](Refs refs, Core& core) {
-      routines::top_k(refs[0], dim, descending, refs[1], refs[2], core);
-    });
-  } else {
-    const auto routine = node.is(gather_op) ? routines::gather : routines::index_select;
-    emit_routine(
-        op, {input(op, "x"), input(op, "index"), new_result(op)},
-        [routine, dim](Refs refs, Core& core) { routine(refs[0], dim, refs[1], refs[2], core); },
-        Picking{.table = 0, .index = 1, .picked = 2});
-  }
+void lower_scan(const OpLowering& op, ScanRoutine routine) {
+  emit_routine(op, {input(op, "x"), new_result(op)},
+               [routine, dim = dim_of(op)](Refs refs, Core& core) { routine(refs[0], dim, refs[1], core); });
 }
 
-void lower_creation(const OpLowering& op) {
+void lower_sort(const OpLowering& op) {
+  const bool descending = std::get<bool>(op.node.args.back());  // `topk` calls it `largest`.
+  emit_routine(op, {input(op, "x"), new_result(op, 0), new_result(op, 1)},
+               [dim = dim_of(op), descending](Refs refs, Core& core) {
+                 routines::top_k(refs[0], dim, descending, refs[1], refs[2], core);
+               });
+}
+
+void lower_full(const OpLowering& op) {
+  Source source = scalar_source(op.exprs, op.node.arg("value"), op.type().dtype);
+  if (source.view) source.view = broadcast(op.exprs, *source.view, {}, op.type().extents);
+  op.fusion.define(op.result(), std::move(source));
+}
+
+void lower_list(const OpLowering& op) {
+  const auto& values = op.node.get<std::vector<std::int64_t>>("values");
+  const BufferId list = op.writer.add_buffer({.name = "list", .kind = Buffer::Kind::literal, .literal = values});
+  op.fusion.define(op.result(), {dense_view(op.exprs, list, i64, valid_extents(op.type().extents))});
+}
+
+void lower_arange(const OpLowering& op) {
   const Node& node = op.node;
   const Value& type = op.type();
-  if (node.is(full_op)) {
-    Source source = scalar_source(op.exprs, node.arg("value"), type.dtype);
-    if (source.view) source.view = broadcast(op.exprs, *source.view, {}, type.extents);
-    return op.fusion.define(op.result(), std::move(source));
-  }
-  if (node.is(from_list_op)) {
-    const auto& values = node.get<std::vector<std::int64_t>>("values");
-    const BufferId list = op.writer.add_buffer({.name = "list", .kind = Buffer::Kind::literal, .literal = values});
-    return op.fusion.define(op.result(), {dense_view(op.exprs, list, i64, valid_extents(type.extents))});
-  }
   const Expr start = integer_expr(op.exprs, node.arg("start")), stop = integer_expr(op.exprs, node.arg("stop"));
   const Expr step = integer_expr(op.exprs, node.arg("step"));
   if (start != Expr::none && stop != Expr::none && step != Expr::none) {

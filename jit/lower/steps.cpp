@@ -26,12 +26,6 @@ Rounding rounding_named(std::string_view name) {
   return name == "ceil" ? Rounding::ceil : Rounding::trunc;
 }
 
-Reduction reduction_named(std::string_view op) {
-  if (op == "sum") return Reduction::sum;
-  if (op == "prod") return Reduction::product;
-  return op == "amax" ? Reduction::maximum : Reduction::minimum;
-}
-
 Lanes constant_lanes(VectorProgram& program, const Argument& scalar, DType dtype) {
   if (const auto* whole = std::get_if<std::int64_t>(&scalar)) return program.integer_constant(*whole, dtype);
   const double real = real_value(scalar);
@@ -45,7 +39,7 @@ Lanes computed_lanes(VectorProgram& program, const Term& term, std::span<const L
     case Term::Kind::promote: return promote(operands[0], term.dtype);
     case Term::Kind::cast: return cast(operands[0], term.dtype, rounding_named(term.word));
     case Term::Kind::bitcast: return bitcast(operands[0], term.dtype);
-    case Term::Kind::reduce: return program.reduce(reduction_named(term.word), operands[0]);
+    case Term::Kind::reduce: return program.reduce(term.reduction, operands[0]);
     case Term::Kind::product: return program.load(0);
     default: return apply_elementwise(term.word, operands);
   }

@@ -1,23 +1,36 @@
 #include <algorithm>
+#include <optional>
 
-#include "dsl/shapes.hpp"
-#include "dsl/structure.hpp"
 #include "jit/lower/ops.hpp"
 
 namespace tilery::detail {
 namespace {
 
-/// Whether the op only adds or drops dims of extent 1, so that a value which is still being computed can stay so.
-bool changes_nothing(const OpLowering& op) {
-  const Value& x = op.graph[op.node.tensor("x")];
-  if (op.node.is(expand_op)) return fits_unstretched(op.exprs, x.extents, op.type().extents);
-  const std::vector<Expr> extents = squeezed(op.exprs, x.extents);
-  if (x.is_memory || op.node.is(split_op) || extents != squeezed(op.exprs, op.type().extents)) return false;
-  // A part that is as long as the whole is the whole. A permutation must keep the order of the longer dims.
-  if (!op.node.is(permute_op) && !op.node.is(transpose_op)) return true;
+const Value& type_of_x(const OpLowering& op) { return op.graph[op.node.tensor("x")]; }
+
+/// A part that is as long as the whole is the whole.
+bool keeps_long_extents(const OpLowering& op) {
+  return squeezed(op.exprs, type_of_x(op).extents) == squeezed(op.exprs, op.type().extents);
+}
+
+bool keeps_order_of_long_dims(const OpLowering& op) {
   std::vector<std::int64_t> order = order_of_dims(op.graph, op.node);
-  std::erase_if(order, [&](std::int64_t dim) { return op.exprs.is(x.extents[dim].valid, 1); });
+  std::erase_if(order, [&](std::int64_t dim) { return op.exprs.is(type_of_x(op).extents[dim].valid, 1); });
   return std::is_sorted(order.begin(), order.end());
+}
+
+bool stretches_nothing(const OpLowering& op) {
+  return fits_unstretched(op.exprs, type_of_x(op).extents, op.type().extents);
+}
+
+/// The view of `x`, or nothing if the results are now defined as `x` is. That serves a scalar, and a value that is
+/// still being computed if `changes_nothing` says that the op only adds or drops dims of extent 1.
+std::optional<View> view_of_x(const OpLowering& op, bool (*changes_nothing)(const OpLowering&) = keeps_long_extents) {
+  const Source source = op.fusion[op.node.tensor("x")];
+  if (source.term != nullptr ? !changes_nothing(op) : source.view.has_value())
+    return op.fusion.view_of(op.node.tensor("x"));
+  for (const ValueId result : op.node.results) op.fusion.define(result, source);
+  return std::nullopt;
 }
 
 bool may_be_read_in_place(const OpLowering& op, const View& view) {
@@ -37,80 +50,94 @@ void define_view(const OpLowering& op, ValueId result, const View& view) {
   op.fusion.define(result, {std::move(copy)});
 }
 
-View permuted(const View& view, const std::vector<std::int64_t>& order) {
-  View result = view;
-  for (std::size_t dim = 0; dim < order.size(); ++dim) result.dims[dim] = view.dims[order[dim]];
-  return result;
-}
-
-void lower_reshape(const OpLowering& op, const View& view) {
-  const std::vector<Expr> extents = valid_extents(op.type().extents);
-  if (const std::optional<View> in_place = reshaped(op.exprs, view, extents))
-    return op.fusion.define(op.result(), {in_place});
-  View copy = op.fusion.make_home(op.result());
-  std::optional<View> target = reshaped(op.exprs, copy, view.extents());
-  if (!target) {
-    copy = op.writer.allocate(op.type());
-    target = dense_view(op.exprs, copy.buffer, copy.dtype, view.extents());
-  }
-  const ValueId x = op.node.tensor("x");
-  op.fusion.copy_now(x, op.graph[x].extents, *target);
-  op.fusion.define(op.result(), {std::move(copy)});
-}
-
-void lower_parts(const OpLowering& op, const View& view) {
-  const Node& node = op.node;
-  const auto dim = static_cast<std::size_t>(node.integer("dim"));
-  Expr start = node.is(split_op) ? op.exprs.constant(0) : node.get<Extent>("start").valid;
-  for (const ValueId result : node.results) {
-    const Expr extent = op.graph[result].extents[dim].valid;
-    View part = view;
-    advance(op.exprs, part, dim, start, extent);
-    if (node.is(slice_op)) {
-      // A step beyond the extent is never taken, and must not overflow.
-      const Expr step = op.exprs.constant(node.integer("step"));
-      const Expr taken = node.integer("step") < 1 << 20 ? step : op.exprs.min(step, view.dims[dim].extent);
-      part.dims[dim].stride = op.exprs.mul(part.dims[dim].stride, taken);
-    }
-    define_view(op, result, part);
-    start = op.exprs.add(start, extent);
-  }
-}
-
-View rearranged(const OpLowering& op, View view) {
-  const Node& node = op.node;
-  const Value& x = op.graph[node.tensor("x")];
-  if (node.is(window_op)) {
-    if (x.is_memory) view.box = &node;
-    return box_view(op.exprs, std::move(view), node);
-  }
-  if (node.is(expand_op)) return broadcast(op.exprs, std::move(view), x.extents, op.type().extents);
-  if (node.is(permute_op) || node.is(transpose_op)) return permuted(view, order_of_dims(op.graph, op.node));
-  if (node.is(unsqueeze_op))
-    view.dims.insert(view.dims.begin() + node.integer("dim"), {op.exprs.constant(1), op.exprs.constant(1)});
-  if (node.is(squeeze_op)) {
-    std::vector<std::int64_t> dims = node.get<std::vector<std::int64_t>>("dim");
-    std::sort(dims.rbegin(), dims.rend());
-    for (const std::int64_t dim : dims) view.dims.erase(view.dims.begin() + dim);
-  }
+/// As much of `view` as `result` has, from `start` along the op's dim.
+View part_from(const OpLowering& op, View view, Expr start, ValueId result) {
+  const auto dim = static_cast<std::size_t>(op.node.integer("dim"));
+  advance(op.exprs, view, dim, start, op.graph[result].extents[dim].valid);
   return view;
 }
 
 }  // namespace
 
-void lower_view(const OpLowering& op) {
-  const Node& node = op.node;
-  const Source source = op.fusion[node.tensor("x")];
-  if (source.term != nullptr ? changes_nothing(op) : !source.view) {
-    for (const ValueId result : node.results) op.fusion.define(result, source);
-    return;
+void lower_window(const OpLowering& op) {
+  std::optional<View> view = view_of_x(op);
+  if (!view) return;
+  if (type_of_x(op).is_memory) view->box = &op.node;
+  const View box = box_view(op.exprs, std::move(*view), op.node);
+  if (type_of_x(op).is_memory) op.fusion.prepare_read(box);
+  define_view(op, op.result(), box);
+}
+
+void lower_reshape(const OpLowering& op) {
+  const std::optional<View> view = view_of_x(op);
+  if (!view) return;
+  if (const std::optional<View> in_place = reshaped(op.exprs, *view, valid_extents(op.type().extents)))
+    return op.fusion.define(op.result(), {in_place});
+  View copy = op.fusion.make_home(op.result());
+  std::optional<View> target = reshaped(op.exprs, copy, view->extents());
+  if (!target) {
+    copy = op.writer.allocate(op.type());
+    target = dense_view(op.exprs, copy.buffer, copy.dtype, view->extents());
   }
-  const View view = op.fusion.view_of(node.tensor("x"));
-  if (node.is(reshape_op)) return lower_reshape(op, view);
-  if (node.is(slice_op) || node.is(narrow_op) || node.is(split_op)) return lower_parts(op, view);
-  const View result = rearranged(op, view);
-  if (op.graph[node.tensor("x")].is_memory) op.fusion.prepare_read(result);
-  define_view(op, op.result(), result);
+  op.fusion.copy_now(op.node.tensor("x"), type_of_x(op).extents, *target);
+  op.fusion.define(op.result(), {std::move(copy)});
+}
+
+void lower_permutation(const OpLowering& op) {
+  const std::optional<View> view = view_of_x(op, keeps_order_of_long_dims);
+  if (!view) return;
+  const std::vector<std::int64_t> order = order_of_dims(op.graph, op.node);
+  View permuted = *view;
+  for (std::size_t dim = 0; dim < order.size(); ++dim) permuted.dims[dim] = view->dims[order[dim]];
+  define_view(op, op.result(), permuted);
+}
+
+void lower_squeeze(const OpLowering& op) {
+  std::optional<View> view = view_of_x(op);
+  if (!view) return;
+  std::vector<std::int64_t> dims = op.node.get<std::vector<std::int64_t>>("dim");
+  std::sort(dims.rbegin(), dims.rend());
+  for (const std::int64_t dim : dims) view->dims.erase(view->dims.begin() + dim);
+  define_view(op, op.result(), *view);
+}
+
+void lower_unsqueeze(const OpLowering& op) {
+  std::optional<View> view = view_of_x(op);
+  if (!view) return;
+  view->dims.insert(view->dims.begin() + op.node.integer("dim"), {op.exprs.constant(1), op.exprs.constant(1)});
+  define_view(op, op.result(), *view);
+}
+
+void lower_expand(const OpLowering& op) {
+  if (const std::optional<View> view = view_of_x(op, stretches_nothing))
+    define_view(op, op.result(), broadcast(op.exprs, *view, type_of_x(op).extents, op.type().extents));
+}
+
+void lower_narrow(const OpLowering& op) {
+  if (const std::optional<View> view = view_of_x(op))
+    define_view(op, op.result(), part_from(op, *view, op.node.get<Extent>("start").valid, op.result()));
+}
+
+void lower_slice(const OpLowering& op) {
+  const std::optional<View> view = view_of_x(op);
+  if (!view) return;
+  View part = part_from(op, *view, op.node.get<Extent>("start").valid, op.result());
+  const std::int64_t dim = op.node.integer("dim"), step = op.node.integer("step");
+  // A step beyond the extent is never taken, and must not overflow.
+  const Expr taken =
+      step < 1 << 20 ? op.exprs.constant(step) : op.exprs.min(op.exprs.constant(step), view->dims[dim].extent);
+  part.dims[dim].stride = op.exprs.mul(part.dims[dim].stride, taken);
+  define_view(op, op.result(), part);
+}
+
+void lower_split(const OpLowering& op) {
+  const std::optional<View> view = view_of_x(op, [](const OpLowering& /*op*/) { return false; });
+  if (!view) return;
+  Expr start = op.exprs.constant(0);
+  for (const ValueId result : op.node.results) {
+    define_view(op, result, part_from(op, *view, start, result));
+    start = op.exprs.add(start, op.graph[result].extents[op.node.integer("dim")].valid);
+  }
 }
 
 }  // namespace tilery::detail

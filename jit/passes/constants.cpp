@@ -6,8 +6,8 @@
 
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
-#include "jit/graph/op_traits.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/lower/op_table.hpp"
 #include "jit/passes/simplify.hpp"
 
 namespace tilery::detail {

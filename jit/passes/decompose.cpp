@@ -4,22 +4,22 @@
 
 #include "dsl/shapes.hpp"
 #include "dsl/trace.hpp"
-#include "jit/passes/recipes.hpp"
+#include "jit/lower/op_table.hpp"
 
 namespace tilery::detail {
 namespace {
 
 class Decomposer {
  public:
-  Decomposer(Graph& graph, std::vector<std::span<const Recipe>> books) : trace_(graph), books_(std::move(books)) {}
+  Decomposer(Graph& graph, bool takes_joins) : trace_(graph), takes_joins_(takes_joins) {}
 
   void visit(Block& block) {
     // A rule that fails on constants must wait for the run, as it did when the op was traced.
     builder_.open_block(true);
     for (Node& node : block.nodes) {
       for (Block& inner : node.blocks) visit(inner);
-      if (const Recipe* recipe = recipe_for(node)) {
-        replace(node, *recipe);
+      if (const Recipe recipe = row_of(*node.op).recipe; applies(recipe, node)) {
+        replace(node, recipe);
       } else {
         builder_.block().nodes.push_back(std::move(node));
       }
@@ -28,14 +28,9 @@ class Decomposer {
   }
 
  private:
-  [[nodiscard]] const Recipe* recipe_for(const Node& node) const {
-    for (const std::span<const Recipe> book : books_) {
-      for (const Recipe& recipe : book) {
-        if (!node.is(recipe.op)) continue;
-        return recipe.is_simple != nullptr && recipe.is_simple(builder_.graph, node) ? nullptr : &recipe;
-      }
-    }
-    return nullptr;
+  [[nodiscard]] bool applies(const Recipe& recipe, const Node& node) const {
+    return recipe.spell != nullptr && recipe.is_join == takes_joins_ &&
+           (recipe.is_simple == nullptr || !recipe.is_simple(builder_.graph, node));
   }
 
   void replace(const Node& node, const Recipe& recipe) {
@@ -51,18 +46,18 @@ class Decomposer {
 
   Trace trace_;
   Builder& builder_ = trace_.builder;
-  std::vector<std::span<const Recipe>> books_;
+  bool takes_joins_;
 };
 
 }  // namespace
 
 Graph decompose(Graph graph) {
-  Decomposer(graph, {reduction_recipes(), other_recipes()}).visit(graph.body);
+  Decomposer(graph, /*takes_joins=*/false).visit(graph.body);
   return graph;
 }
 
 Graph decompose_joins(Graph graph) {
-  Decomposer(graph, {join_recipes()}).visit(graph.body);
+  Decomposer(graph, /*takes_joins=*/true).visit(graph.body);
   return graph;
 }
 

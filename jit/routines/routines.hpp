@@ -12,7 +12,7 @@ namespace tilery::detail::routines {
 void top_k(const TensorRef& x, int dim, bool descending, const TensorRef& values, const TensorRef& indices, Core& core);
 
 /// `x` and `y` are both f32 or both i64.
-void cumsum(const TensorRef& x, int dim, const TensorRef& y, Core& core);
+void running_sum(const TensorRef& x, int dim, const TensorRef& y, Core& core);
 
 void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
 void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);

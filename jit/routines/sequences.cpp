@@ -86,7 +86,7 @@ void scan(const TensorRef& x, int dim, const TensorRef& y, Core& core) {
 
 }  // namespace
 
-void cumsum(const TensorRef& x, int dim, const TensorRef& y, Core& core) {
+void running_sum(const TensorRef& x, int dim, const TensorRef& y, Core& core) {
   if (x.dtype == f32) return scan<float, double>(x, dim, y, core);
   scan<std::uint64_t, std::uint64_t>(x, dim, y, core);
 }

@@ -6,7 +6,8 @@
 namespace tilery::detail {
 namespace {
 
-using namespace lanes;
+using lanes::Floats, lanes::Ints;
+using lanes::floats_of, lanes::ints_of, lanes::longs_of, lanes::lanes_of, lanes::visit_words, lanes::wrapped;
 
 Lanes float_to_integer(Lanes value, DType dtype, Rounding rounding) {
   VectorProgram& program = *value.program;

@@ -1,12 +1,13 @@
 // How each elementwise op is built from the primitives, for each class of dtype.
+#include "jit/vector/elementwise.hpp"
+
 #include <algorithm>
 #include <functional>
 #include <limits>
 
-#include "dsl/error.hpp"
+#include "dsl/elementwise.hpp"
 #include "jit/vector/lane_calls.hpp"
 #include "jit/vector/math.hpp"
-#include "jit/vector/program.hpp"
 #include "jit/vector/typed_lanes.hpp"
 
 namespace tilery::detail {
@@ -136,69 +137,65 @@ constexpr auto is_finite = [](Floats x) { return less(abs(x), infinity); };
 constexpr auto shifted_left = [](auto x, auto count) { return x << count; };
 constexpr auto shifted_right = [](auto x, auto count) { return x >> count; };
 
-struct Lowering {
-  std::string_view name;
-  std::size_t arity;
-  Lanes (*build)(Operands);
-};
+constexpr OpTraits divides{.fails = Fails::on_integers};
 
-constexpr auto lowerings = std::to_array<Lowering>({
-    {"abs", 1, [](Operands x) { return wrapped(on_numbers(x[0].dtype, magnitude, x[0])); }},
-    {"neg", 1, [](Operands x) { return wrapped(on_numbers(x[0].dtype, std::negate{}, x[0])); }},
-    {"sign", 1, sign},
-    {"relu", 1, [](Operands x) { return larger(x[0], zero_like(x[0])); }},
-    {"ceil", 1, rounded<Rounding::ceil>},
-    {"floor", 1, rounded<Rounding::floor>},
-    {"round", 1, rounded<Rounding::nearest_even>},
-    {"trunc", 1, rounded<Rounding::trunc>},
-    {"reciprocal", 1, math<reciprocal>},
-    {"sqrt", 1, math<lanes::sqrt>},
-    {"rsqrt", 1, math<rsqrt>},
-    {"exp", 1, by_formula<Formula::exp>},
-    {"exp2", 1, by_formula<Formula::exp2>},
-    {"expm1", 1, by_formula<Formula::expm1>},
-    {"log", 1, by_formula<Formula::log>},
-    {"log2", 1, by_formula<Formula::log2>},
-    {"log1p", 1, by_formula<Formula::log1p>},
-    {"sin", 1, by_formula<Formula::sin>},
-    {"cos", 1, by_formula<Formula::cos>},
-    {"tanh", 1, by_formula<Formula::tanh>},
-    {"erf", 1, by_formula<Formula::erf>},
-    {"sigmoid", 1, by_formula<Formula::sigmoid>},
-    {"silu", 1, by_formula<Formula::silu>},
-    {"gelu", 1, by_formula<Formula::gelu>},
-    {"gelu_tanh", 1, by_formula<Formula::gelu_tanh>},
-    {"leaky_relu", 2, [](Operands x) { return on_floats(leaky_relu, x[0], x[1]); }},
-    {"isnan", 1, [](Operands x) { return classify(x[0], is_nan); }},
-    {"isinf", 1, [](Operands x) { return classify(x[0], is_infinite); }},
-    {"isfinite", 1, [](Operands x) { return classify(x[0], is_finite); }},
-    {"logical_not", 1, [](Operands x) { return inverted(cast(x[0], boolean)); }},
-    {"bitwise_not", 1, [](Operands x) { return inverted(x[0]); }},
-    {"add", 2, arithmetic<std::plus<>>},
-    {"sub", 2, arithmetic<std::minus<>>},
-    {"mul", 2, arithmetic<std::multiplies<>>},
-    {"div", 2, [](Operands x) { return on_floats(std::divides{}, x[0], x[1]); }},
-    {"floor_divide", 2, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>},
-    {"remainder", 2, by_lane<FloatFunction::remainder, LongFunction::remainder>},
-    {"fmod", 2, by_lane<FloatFunction::fmod, LongFunction::fmod>},
-    {"pow", 2, power},
-    {"maximum", 2, [](Operands x) { return larger(x[0], x[1]); }},
-    {"minimum", 2, [](Operands x) { return smaller(x[0], x[1]); }},
-    {"eq", 2, [](Operands x) { return is_equal(x[0], x[1]); }},
-    {"ne", 2, [](Operands x) { return inverted(is_equal(x[0], x[1])); }},
-    {"lt", 2, [](Operands x) { return is_less(x[0], x[1]); }},
-    {"le", 2, [](Operands x) { return is_at_most(x[0], x[1]); }},
-    {"gt", 2, [](Operands x) { return is_less(x[1], x[0]); }},
-    {"ge", 2, [](Operands x) { return is_at_most(x[1], x[0]); }},
-    {"logical_and", 2, [](Operands x) { return smaller(cast(x[0], boolean), cast(x[1], boolean)); }},
-    {"logical_or", 2, [](Operands x) { return larger(cast(x[0], boolean), cast(x[1], boolean)); }},
-    {"bitwise_and", 2, bitwise<std::bit_and<>>},
-    {"bitwise_or", 2, bitwise<std::bit_or<>>},
-    {"bitwise_xor", 2, bitwise<std::bit_xor<>>},
-    {"shift_left", 2, [](Operands x) { return wrapped(on_integers(x[0].dtype, shifted_left, x[0], x[1])); }},
-    {"shift_right", 2, [](Operands x) { return on_integers(x[0].dtype, shifted_right, x[0], x[1]); }},
-    {"where", 3, [](Operands x) { return choose(x[0], x[1], x[2]); }},
-});
+constexpr LaneOp lane_op_rows[] = {
+    {abs_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, magnitude, x[0])); }},
+    {neg_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, std::negate{}, x[0])); }},
+    {sign_op, sign},
+    {relu_op, [](Operands x) { return larger(x[0], zero_like(x[0])); }},
+    {ceil_op, rounded<Rounding::ceil>},
+    {floor_op, rounded<Rounding::floor>},
+    {round_op, rounded<Rounding::nearest_even>},
+    {trunc_op, rounded<Rounding::trunc>},
+    {bitwise_not_op, [](Operands x) { return inverted(x[0]); }},
+    {reciprocal_op, math<reciprocal>},
+    {sqrt_op, math<lanes::sqrt>},
+    {rsqrt_op, math<rsqrt>},
+    {exp_op, by_formula<Formula::exp>},
+    {exp2_op, by_formula<Formula::exp2>},
+    {expm1_op, by_formula<Formula::expm1>},
+    {log_op, by_formula<Formula::log>},
+    {log2_op, by_formula<Formula::log2>},
+    {log1p_op, by_formula<Formula::log1p>},
+    {sin_op, by_formula<Formula::sin>},
+    {cos_op, by_formula<Formula::cos>},
+    {tanh_op, by_formula<Formula::tanh>},
+    {erf_op, by_formula<Formula::erf>},
+    {sigmoid_op, by_formula<Formula::sigmoid>},
+    {silu_op, by_formula<Formula::silu>},
+    {isnan_op, [](Operands x) { return classify(x[0], is_nan); }},
+    {isinf_op, [](Operands x) { return classify(x[0], is_infinite); }},
+    {isfinite_op, [](Operands x) { return classify(x[0], is_finite); }},
+    {logical_not_op, [](Operands x) { return inverted(cast(x[0], boolean)); }},
+    {add_op, arithmetic<std::plus<>>},
+    {sub_op, arithmetic<std::minus<>>},
+    {mul_op, arithmetic<std::multiplies<>>},
+    {div_op, [](Operands x) { return on_floats(std::divides{}, x[0], x[1]); }},
+    {floor_divide_op, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>, divides},
+    {remainder_op, by_lane<FloatFunction::remainder, LongFunction::remainder>, divides},
+    {fmod_op, by_lane<FloatFunction::fmod, LongFunction::fmod>, divides},
+    {pow_op, power},
+    {maximum_op, [](Operands x) { return larger(x[0], x[1]); }},
+    {minimum_op, [](Operands x) { return smaller(x[0], x[1]); }},
+    {eq_op, [](Operands x) { return is_equal(x[0], x[1]); }},
+    {ne_op, [](Operands x) { return inverted(is_equal(x[0], x[1])); }},
+    {lt_op, [](Operands x) { return is_less(x[0], x[1]); }},
+    {le_op, [](Operands x) { return is_at_most(x[0], x[1]); }},
+    {gt_op, [](Operands x) { return is_less(x[1], x[0]); }},
+    {ge_op, [](Operands x) { return is_at_most(x[1], x[0]); }},
+    {logical_and_op, [](Operands x) { return smaller(cast(x[0], boolean), cast(x[1], boolean)); }},
+    {logical_or_op, [](Operands x) { return larger(cast(x[0], boolean), cast(x[1], boolean)); }},
+    {bitwise_and_op, bitwise<std::bit_and<>>},
+    {bitwise_or_op, bitwise<std::bit_or<>>},
+    {bitwise_xor_op, bitwise<std::bit_xor<>>},
+    {shift_left_op, [](Operands x) { return wrapped(on_integers(x[0].dtype, shifted_left, x[0], x[1])); }},
+    {shift_right_op, [](Operands x) { return on_integers(x[0].dtype, shifted_right, x[0], x[1]); }},
+    {gelu_op, by_formula<Formula::gelu>},
+    {gelu_op, by_formula<Formula::gelu_tanh>, {}, "gelu_tanh"},
+    {leaky_relu_op, [](Operands x) { return on_floats(leaky_relu, x[0], x[1]); }},
+    {where_op, [](Operands x) { return choose(x[0], x[1], x[2]); }},
+};
 
 /// i64 and the floats are held in other ways than the rest, so mixing them would compute nonsense.
 void check_promoted(std::string_view op, Lanes a, Lanes b) {
@@ -208,15 +205,22 @@ void check_promoted(std::string_view op, Lanes a, Lanes b) {
 
 }  // namespace
 
+std::span<const LaneOp> lane_ops() { return lane_op_rows; }
+
+const LaneOp& lane_op(std::string_view name) {
+  const LaneOp* row = std::ranges::find(lane_op_rows, name, &LaneOp::name);
+  if (row == std::end(lane_op_rows)) throw Error("internal error: there is no elementwise op {}", name);
+  return *row;
+}
+
 Lanes apply_elementwise(std::string_view op, std::span<const Lanes> operands) {
-  const auto* const lowering = std::find_if(lowerings.begin(), lowerings.end(), [&](const Lowering& entry) {
-    return entry.name == op && entry.arity == operands.size();
-  });
-  if (lowering == lowerings.end()) {
-    throw Error("internal error: no elementwise op {} takes {} operands", op, operands.size());
+  const LaneOp& row = lane_op(op);
+  const auto is_operand = [](const OpParameter& parameter) { return parameter.takes != Takes::word; };
+  if (std::ranges::count_if(row.op.parameters, is_operand) != std::ssize(operands)) {
+    throw Error("internal error: {} does not take {} operands", op, operands.size());
   }
   if (operands.size() >= 2) check_promoted(op, operands[operands.size() - 2], operands.back());
-  return lowering->build(operands);
+  return row.build(operands);
 }
 
 }  // namespace tilery::detail

@@ -130,7 +130,8 @@ Lanes VectorProgram::reduce(Reduction reduction, Lanes value) {
 void VectorProgram::store(int operand, Lanes value, bool overwrites_input) {
   const DType dtype = operands_.at(operand).dtype;
   if (value.dtype != dtype) throw Error("internal error: {} is stored to an operand of {}", value.dtype, dtype);
-  Node node{.op = Op::store, .format = format_of(dtype), .stream = operand, .arguments = {value.id, none, none, none}};
+  lanes::Node node{
+      .op = Op::store, .format = format_of(dtype), .stream = operand, .arguments = {value.id, none, none, none}};
   if (dtype == i64) node.arguments = graph_[value.id].arguments;
   if (dtype == boolean) node.arguments[0] = (ints_of(value) & 1).id();
   if (is_half(dtype)) node.arguments[0] = half_bits(floats_of(value), dtype).id();

@@ -5,9 +5,9 @@
 
 #include "dsl/indexing.hpp"
 #include "dsl/structure.hpp"
-#include "jit/graph/op_traits.hpp"
 #include "jit/graph/walk.hpp"
-#include "runtime/verify/exact/ops.hpp"
+#include "jit/lower/op_table.hpp"
+#include "runtime/verify/reference_table.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -80,7 +80,7 @@ void Gaps::follow(const Node& node, const Array* index) {
   if (node.is(window_op)) {
     masks = {box_view(op.tensor("x"), op.extents("offsets"), op.extents("shape"), node.get<Sizes>("dropped"))};
   } else {
-    masks = is_view(node) ? evaluate_shape_op(op) : std::vector{indexed_mask(node, *index)};
+    masks = is_view(node) ? evaluate_op(op) : std::vector{indexed_mask(node, *index)};
   }
   for (std::size_t i = 0; i < masks.size(); ++i) set(node.results[i], masks[i], reads_.at(node.tensor("x")));
 }

@@ -2,7 +2,7 @@
 
 #include "runtime/device/float_mode.hpp"
 #include "runtime/source/tracing.hpp"
-#include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/reference_table.hpp"
 #include "runtime/verify/walker.hpp"
 
 namespace tilery::detail {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "dsl/error.hpp"
-#include "jit/graph/op_table.hpp"
+#include "jit/lower/op_table.hpp"
 #include "runtime/io/file.hpp"
 #include "tests/support/catch.hpp"
 

@@ -3,7 +3,7 @@
 #include <set>
 #include <tilery/tilery.hpp>
 
-#include "jit/graph/op_table.hpp"
+#include "jit/lower/op_table.hpp"
 #include "runtime/source/tracing.hpp"
 #include "runtime/verify/oracle.hpp"
 #include "tests/support/catch.hpp"

@@ -2,8 +2,8 @@
 
 #include "dsl/reductions.hpp"
 #include "dsl/structure.hpp"
-#include "jit/graph/op_table.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/lower/op_table.hpp"
 #include "runtime/kernel/case_kernel.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "tests/random/trial.hpp"

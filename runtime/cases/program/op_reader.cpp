@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "dsl/hints.hpp"
-#include "jit/graph/op_table.hpp"
+#include "jit/lower/op_table.hpp"
 #include "runtime/cases/program/format.hpp"
 #include "runtime/cases/program/syntax_ops.hpp"
 #include "runtime/io/json.hpp"

@@ -6,7 +6,7 @@
 #include "dsl/builder.hpp"
 #include "dsl/shapes.hpp"
 #include "dsl/structure.hpp"
-#include "jit/graph/op_table.hpp"
+#include "jit/lower/op_table.hpp"
 #include "runtime/cases/program/format.hpp"
 #include "runtime/io/json_text.hpp"
 #include "runtime/source/tracing.hpp"

@@ -1,7 +1,5 @@
 #include "runtime/verify/bounds/bounds.hpp"
 
-#include "runtime/verify/exact/ops.hpp"
-
 namespace tilery::detail {
 namespace {
 
@@ -36,8 +34,5 @@ Bounds BoundsCall::operand(const Argument& argument, DType dtype, const Sizes& s
   }
   return y;
 }
-
-BoundedRows::BoundedRows(const BoundsCall& call)
-    : low_(call.low.tensor("x"), dims_along(call.low)), high_(call.high.tensor("x"), dims_along(call.low)) {}
 
 }  // namespace tilery::detail

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "runtime/verify/bounds/interval.hpp"
-#include "runtime/verify/op_call.hpp"
+#include "runtime/verify/bounds/interval_rules.hpp"
+#include "runtime/verify/exact/ops.hpp"
 
 namespace tilery::detail {
 
@@ -40,10 +40,13 @@ struct Bounds {
   using Stored = std::conditional_t<std::is_same_v<I, Reals>, float, std::int64_t>;
 };
 
+class PartialSums;
+
 /// A node with the bounds of its arguments.
 struct BoundsCall {
   OpCall low;
   OpCall high;
+  PartialSums& partial_sums;
   const Node& node = low.node;
 
   [[nodiscard]] Bounds tensor(std::string_view name) const { return {low.tensor(name), high.tensor(name)}; }
@@ -51,17 +54,36 @@ struct BoundsCall {
   [[nodiscard]] Bounds operand(const Argument& argument, DType dtype, const Sizes& shape) const;
 };
 
-// The results of an op, by its kind. They may be widened, and a half is not yet rounded.
-[[nodiscard]] Bounds bound_elementwise(const BoundsCall& call);
-[[nodiscard]] std::vector<Bounds> bound_reduction(const BoundsCall& call);
-[[nodiscard]] std::vector<Bounds> bound_ordering(const BoundsCall& call);
-[[nodiscard]] Bounds bound_indexing(const BoundsCall& call);
-[[nodiscard]] Bounds bound_matmul(const BoundsCall& call);
+Bounds bound_by_scalar_rule(const BoundsCall& call);
+Bounds bound_where(const BoundsCall& call);
+Bounds bound_clamp(const BoundsCall& call);
+Bounds bound_cast(const BoundsCall& call);
+Bounds bound_bitcast(const BoundsCall& call);
+
+Bounds bound_sum(const BoundsCall& call);
+Bounds bound_product(const BoundsCall& call);
+Bounds bound_mean(const BoundsCall& call);
+Bounds bound_variance(const BoundsCall& call);
+Bounds bound_extreme(const BoundsCall& call, Extreme which);
+Bounds bound_position(const BoundsCall& call, Extreme which);
+Bounds bound_running_sum(const BoundsCall& call);
+Bounds bound_softmax(const BoundsCall& call, Scale scale);
+Bounds bound_norm(const BoundsCall& call, Centre around);
+std::vector<Bounds> bound_sort(const BoundsCall& call);
+
+Bounds bound_pick(const BoundsCall& call);
+Bounds bound_place(const BoundsCall& call);
+Bounds bound_index_add(const BoundsCall& call);
+Bounds bound_one_hot(const BoundsCall& call);
+
+Bounds bound_matmul(const BoundsCall& call);
 
 /// The operand `x` of a reduction, as rows of intervals.
 class BoundedRows {
  public:
-  explicit BoundedRows(const BoundsCall& call);
+  BoundedRows(const BoundsCall& call, const Sizes& dims)
+      : low_(call.low.tensor("x"), dims), high_(call.high.tensor("x"), dims) {}
+  explicit BoundedRows(const BoundsCall& call) : BoundedRows(call, dims_along(call.low)) {}
 
   [[nodiscard]] std::int64_t count() const { return low_.count(); }
   [[nodiscard]] std::int64_t length() const { return low_.length(); }

@@ -1,7 +1,7 @@
 #include "dsl/elementwise.hpp"
 
 #include "runtime/verify/bounds/bounds.hpp"
-#include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/bounds/partial_sums.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -29,14 +29,21 @@ Bounds bound_choice(const Bounds& condition, const Bounds& a, const Bounds& b) {
   return y;
 }
 
+Bounds promoted_operand(const BoundsCall& call, const Argument& argument) {
+  return call.operand(argument, operand_dtype(call.low.graph, call.node), call.low.shape());
+}
+
+}  // namespace
+
 /// Rounding and saturating keep the order, so the ends give the ends.
 Bounds bound_cast(const BoundsCall& call) {
+  call.partial_sums.follow(call.low, [](const OpCall& sizes) { return std::vector{sizes.tensor("x")}; });
   const DType dtype = call.low.dtype();
   const Sizes shape = call.low.shape();
   if (!is_float(call.low.tensor("x").dtype()) || !is_integer(dtype))
     return call.operand(call.node.arg("x"), dtype, shape);
   const Bounds x = call.tensor("x").wide(shape);
-  const Bounds y = Bounds{evaluate_elementwise(call.low), evaluate_elementwise(call.high)}.wide(shape);
+  const Bounds y = Bounds{exact_cast(call.low), exact_cast(call.high)}.wide(shape);
   for (std::int64_t i = 0; i < y.low.size(); ++i) {
     if (is_any(x.at<Reals>(i))) y.set(i, range_of(dtype));
   }
@@ -60,26 +67,30 @@ Bounds bound_bitcast(const BoundsCall& call) {
   return y;
 }
 
-}  // namespace
+Bounds bound_where(const BoundsCall& call) {
+  const auto choose = is_float(call.low.dtype()) ? bound_choice<Reals> : bound_choice<Wholes>;
+  return choose(call.tensor("cond").wide(call.low.shape()), promoted_operand(call, call.node.arg("a")),
+                promoted_operand(call, call.node.arg("b")));
+}
 
-Bounds bound_elementwise(const BoundsCall& call) {
+Bounds bound_clamp(const BoundsCall& call) {
+  Bounds x = promoted_operand(call, call.node.arg("x"));
+  const auto limit = [&](std::string_view name, const OpSignature& op) {
+    if (!call.node.has(name)) return;
+    x = bound_pairs(scalar_rule(op), x, promoted_operand(call, call.node.arg(name)), call.low.dtype());
+  };
+  limit("min", maximum_op);
+  limit("max", minimum_op);
+  return x;
+}
+
+Bounds bound_by_scalar_rule(const BoundsCall& call) {
   const Node& node = call.node;
-  if (node.is(cast_op)) return bound_cast(call);
-  if (node.is(bitcast_op)) return bound_bitcast(call);
-  const DType promoted = operand_dtype(call.low.graph, node), dtype = call.low.dtype();
-  const Sizes shape = call.low.shape();
-  const auto operand = [&](std::size_t position) { return call.operand(node.args[position], promoted, shape); };
-  if (node.is(where_op)) {
-    return (is_float(dtype) ? bound_choice<Reals> : bound_choice<Wholes>)(call.tensor("cond").wide(shape), operand(1),
-                                                                          operand(2));
-  }
-  Bounds x = operand(0);
-  if (node.is(clamp_op)) {
-    if (node.has("min")) x = bound_pairs(scalar_rule(maximum_op), x, operand(1), dtype);
-    return node.has("max") ? bound_pairs(scalar_rule(minimum_op), x, operand(2), dtype) : x;
-  }
-  const bool is_binary = node.args.size() == 2 && !node.is(gelu_op);
-  return bound_pairs(scalar_rule(call.low.graph, node), x, is_binary ? operand(1) : x, dtype);
+  const Bounds a = promoted_operand(call, node.args[0]);
+  const Bounds b = has_second_operand(*node.op) ? promoted_operand(call, node.args[1]) : a;
+  const Bounds y = bound_pairs(scalar_rule(call.low.graph, node), a, b, call.low.dtype());
+  if (node.is(add_op)) call.partial_sums.admit_early_addition(node.inputs(), y);
+  return y;
 }
 
 }  // namespace tilery::detail

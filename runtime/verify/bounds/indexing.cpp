@@ -1,9 +1,6 @@
 // Ops with an index tensor. An index out of range selects nothing: a launch that needs it fails, and is not judged.
-#include "dsl/indexing.hpp"
-
 #include "dsl/elementwise.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
-#include "runtime/verify/exact/ops.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -34,7 +31,7 @@ void for_each_choice(const BoundsCall& call, FunctionRef<void(std::int64_t, Targ
 }
 
 template <class I>
-Bounds bound_pick(const BoundsCall& call) {
+Bounds picked_bounds(const BoundsCall& call) {
   constexpr std::int64_t most_candidates = 64;  // More would take long, and say little.
   const Bounds x = call.tensor("x").map(widened), y = Bounds::unknown(call.low.shape(), call.low.dtype()).map(widened);
   for_each_choice(call, [&](std::int64_t position, Targets targets) {
@@ -59,7 +56,7 @@ Bounds bound_updates(const BoundsCall& call, const auto& update) {
 }
 
 template <class I>
-Bounds bound_place(const BoundsCall& call) {
+Bounds placed_bounds(const BoundsCall& call) {
   return bound_updates<I>(call, [](const Bounds& y, std::int64_t target, I value, bool is_sure) {
     y.set(target, is_sure ? value : hull(value, y.at<I>(target)));
   });
@@ -84,6 +81,8 @@ Bounds bound_real_index_add(const BoundsCall& call) {
   return y;
 }
 
+}  // namespace
+
 Bounds bound_one_hot(const BoundsCall& call) {
   const Sizes shape = call.low.shape();
   const Bounds index = call.tensor("x").map(widened), y{Array::zeros(shape, i64), Array::zeros(shape, i64)};
@@ -94,19 +93,16 @@ Bounds bound_one_hot(const BoundsCall& call) {
   return y;
 }
 
-}  // namespace
+Bounds bound_pick(const BoundsCall& call) {
+  return is_float(call.low.dtype()) ? picked_bounds<Reals>(call) : picked_bounds<Wholes>(call);
+}
 
-Bounds bound_indexing(const BoundsCall& call) {
-  const Node& node = call.node;
-  const bool is_real = is_float(call.low.dtype());
-  if (node.is(gather_op) || node.is(index_select_op))
-    return is_real ? bound_pick<Reals>(call) : bound_pick<Wholes>(call);
-  if (node.is(scatter_op) || node.is(index_copy_op))
-    return is_real ? bound_place<Reals>(call) : bound_place<Wholes>(call);
-  if (node.is(index_add_op)) return is_real ? bound_real_index_add(call) : bound_whole_index_add(call);
-  if (node.is(one_hot_op)) return bound_one_hot(call);
-  const Array created = evaluate_indexing(call.low);
-  return {created, created};
+Bounds bound_place(const BoundsCall& call) {
+  return is_float(call.low.dtype()) ? placed_bounds<Reals>(call) : placed_bounds<Wholes>(call);
+}
+
+Bounds bound_index_add(const BoundsCall& call) {
+  return is_float(call.low.dtype()) ? bound_real_index_add(call) : bound_whole_index_add(call);
 }
 
 }  // namespace tilery::detail

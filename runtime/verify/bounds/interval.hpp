@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "dsl/dtype.hpp"
-#include "runtime/verify/exact/scalar_rules.hpp"
 
 namespace tilery::detail {
 
@@ -49,11 +48,6 @@ inline constexpr double greatest_f32 = std::numeric_limits<float>::max();
 [[nodiscard]] Reals after_roundings(Reals x, double count);
 /// The relative error of so many roundings.
 [[nodiscard]] inline double growth(double roundings) { return std::expm1(roundings * unit_roundoff); }
-
-/// An elementwise op with the accuracy that it owes. A unary op takes its operand twice.
-[[nodiscard]] Reals apply_to(const ScalarRule& rule, Reals a, Reals b);
-/// The same for operands and a result of `dtype`. A division by zero gives any value.
-[[nodiscard]] Wholes apply_to(const ScalarRule& rule, Wholes a, Wholes b, DType dtype);
 
 /// A conversion between integer dtypes, or to bool.
 [[nodiscard]] Wholes wrapped_to(Wholes x, DType dtype);

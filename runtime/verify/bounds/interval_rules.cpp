@@ -1,18 +1,11 @@
-// Each elementwise op on intervals: the hull of its values at the points where it can have an extreme or a NaN.
+#include "runtime/verify/bounds/interval_rules.hpp"
+
 #include <array>
-#include <initializer_list>
 #include <numbers>
 #include <optional>
 
-#include "dsl/elementwise.hpp"
-#include "runtime/verify/bounds/interval.hpp"
-
 namespace tilery::detail {
 namespace {
-
-bool is_one_of(const ScalarRule& rule, std::initializer_list<const OpSignature*> ops) {
-  return std::find(ops.begin(), ops.end(), rule.op) != ops.end();
-}
 
 bool is_point(Reals x) { return x.low == x.high || is_nan(x); }
 
@@ -93,50 +86,60 @@ Reals rounded_outwards(Reals x) {
 
 Reals within_4_ulp(Reals y, double absolute = 4 * least_subnormal) { return loosened(y, 8 * unit_roundoff, absolute); }
 
-Reals activation(const ScalarRule& rule, Reals x) {
-  constexpr double silu_dip = -1.2784645427610738, gelu_dip = -0.7517915246935645, tanh_gelu_dip = -0.7524614220710163;
-  if (rule.op == &silu_op) {
-    return x.low == -HUGE_VAL ? any_real : loosened(unary_hull(rule, Samples(x).with(silu_dip)), 1e-6, 1e-30);
-  }
-  if (magnitude(x) >= 0x1p127) return any_real;
-  return loosened(unary_hull(rule, Samples(x).with(gelu_dip).with(tanh_gelu_dip)), 0, 1e-6 * magnitude(x) + 1e-30);
-}
-
-Reals binary_hull(const ScalarRule& rule, Reals a, Reals b) {
-  if (rule.op == &pow_op) return within_4_ulp(power(rule, a, b));
-  if (is_one_of(rule, {&fmod_op, &remainder_op})) return loosened(remainder_hull(rule, a, b));
-  const Reals y = hull_over(Samples(a), Samples(b), rule.real);
-  if (is_one_of(rule, {&mul_op, &leaky_relu_op})) return rounded_outwards(y);
-  // Past 2^22 the steps of Python's recipe round.
-  if (rule.op == &floor_divide_op && magnitude(y) >= 0x1p22) return loosened(y, 4 * unit_roundoff, 1);
-  const bool may_be_equal = a.low <= b.high && b.low <= a.high;
-  if (is_one_of(rule, {&eq_op, &ne_op}) && may_be_equal) return hull(y, exactly(rule.op == &eq_op));
-  return loosened(y);
-}
+Reals binary_hull(const ScalarRule& rule, Reals a, Reals b) { return hull_over(Samples(a), Samples(b), rule.real); }
 
 std::uint64_t width(Wholes x) { return static_cast<std::uint64_t>(x.high) - static_cast<std::uint64_t>(x.low); }
 
 Wholes whole_at(const ScalarRule& rule, std::int64_t a, std::int64_t b, DType dtype) {
-  if (b == 0 && is_one_of(rule, {&floor_divide_op, &remainder_op, &fmod_op})) return range_of(dtype);
+  if (b == 0 && rule.whole_shape == WholeShape::divides) return range_of(dtype);
   const std::int64_t y = rule.whole(a, b);
   return wrapped_to({y, y}, dtype);
 }
 
 }  // namespace
 
+Reals unary_rounded(const ScalarRule& rule, Reals x, Reals /*x*/) { return loosened(unary_hull(rule, Samples(x))); }
+Reals binary_rounded(const ScalarRule& rule, Reals a, Reals b) { return loosened(binary_hull(rule, a, b)); }
+Reals unary_4_ulp(const ScalarRule& rule, Reals x, Reals /*x*/) { return within_4_ulp(unary_hull(rule, Samples(x))); }
+Reals as_wave(const ScalarRule& rule, Reals x, Reals /*x*/) { return within_4_ulp(wave(rule, x)); }
+Reals as_product(const ScalarRule& rule, Reals a, Reals b) { return rounded_outwards(binary_hull(rule, a, b)); }
+Reals as_remainder(const ScalarRule& rule, Reals a, Reals b) { return loosened(remainder_hull(rule, a, b)); }
+Reals as_power(const ScalarRule& rule, Reals a, Reals b) { return within_4_ulp(power(rule, a, b)); }
+
+Reals as_logistic(const ScalarRule& rule, Reals x, Reals /*x*/) {
+  return within_4_ulp(unary_hull(rule, Samples(x)), least_normal);
+}
+
+Reals as_logistic_gate(const ScalarRule& rule, Reals x, Reals /*x*/) {
+  constexpr double dip = -1.2784645427610738;
+  return x.low == -HUGE_VAL ? any_real : loosened(unary_hull(rule, Samples(x).with(dip)), 1e-6, 1e-30);
+}
+
+Reals as_normal_gate(const ScalarRule& rule, Reals x, Reals /*x*/) {
+  constexpr double dip = -0.7517915246935645, dip_of_tanh_form = -0.7524614220710163;
+  if (magnitude(x) >= 0x1p127) return any_real;
+  return loosened(unary_hull(rule, Samples(x).with(dip).with(dip_of_tanh_form)), 0, 1e-6 * magnitude(x) + 1e-30);
+}
+
+Reals as_floor_quotient(const ScalarRule& rule, Reals a, Reals b) {
+  const Reals y = binary_hull(rule, a, b);
+  // Past 2^22 the steps of Python's recipe round.
+  return magnitude(y) >= 0x1p22 ? loosened(y, 4 * unit_roundoff, 1) : loosened(y);
+}
+
+Reals as_equality(const ScalarRule& rule, Reals a, Reals b) {
+  const Reals y = binary_hull(rule, a, b);
+  const bool may_be_equal = a.low <= b.high && b.low <= a.high;
+  return may_be_equal ? hull(y, exactly(rule.real(0, 0))) : loosened(y);
+}
+
 Reals apply_to(const ScalarRule& rule, Reals a, Reals b) {
   if (is_any(a) || is_any(b)) return rule.op->gives == Gives::verdict ? Reals{0, 1} : any_real;
-  if (is_one_of(rule, {&silu_op, &gelu_op})) return activation(rule, a);
-  if (rule.op->parameters.size() == 2) return binary_hull(rule, a, b);
-  if (is_one_of(rule, {&sin_op, &cos_op})) return within_4_ulp(wave(rule, a));
-  const Reals y = unary_hull(rule, Samples(a));
-  if (rule.op == &sigmoid_op) return within_4_ulp(y, least_normal);
-  const bool is_correctly_rounded = rule.op->gives != Gives::floating || is_one_of(rule, {&reciprocal_op, &sqrt_op});
-  return is_correctly_rounded ? loosened(y) : within_4_ulp(y);
+  return rule.real_bound(rule, a, b);
 }
 
 Wholes apply_to(const ScalarRule& rule, Wholes a, Wholes b, DType dtype) {
-  if (rule.op->parameters.size() == 1) b = {1, 1};
+  if (!has_second_operand(*rule.op)) b = {1, 1};
   Wholes y = whole_at(rule, a.low, b.low, dtype);
   if (width(a) == 0 && width(b) == 0) return y;
   if (width(a) < 16 && width(b) < 16) {
@@ -147,8 +150,8 @@ Wholes apply_to(const ScalarRule& rule, Wholes a, Wholes b, DType dtype) {
   }
   const auto is_small = [](Wholes x) { return x.low > -(std::int64_t{1} << 31) && x.high < std::int64_t{1} << 31; };
   const bool has_extremes_at_corners =
-      is_one_of(rule, {&relu_op, &sign_op, &maximum_op, &minimum_op, &lt_op, &le_op, &gt_op, &ge_op}) ||
-      (is_one_of(rule, {&neg_op, &add_op, &sub_op, &mul_op}) && is_small(a) && is_small(b));
+      rule.whole_shape == WholeShape::monotone ||
+      (rule.whole_shape == WholeShape::monotone_unless_wrapped && is_small(a) && is_small(b));
   if (!has_extremes_at_corners) return range_of(dtype);
   const auto [low, high] = std::minmax(
       {rule.whole(a.low, b.low), rule.whole(a.low, b.high), rule.whole(a.high, b.low), rule.whole(a.high, b.high)});

@@ -2,7 +2,7 @@
 // product.
 #include "dsl/elementwise.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
-#include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/bounds/partial_sums.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -64,20 +64,40 @@ class ProductSums {
   [[nodiscard]] Reals in_f32(std::int64_t i, double tiny) const {
     if (may_overflow_ || !(largest_[i] * (1 + growth(depth_ + 4)) <= greatest_f32)) return any_real;
     if (!std::isfinite(centre_[i])) return is_exact_ ? exactly(centre_[i]) : any_real;
-    if (is_whole_ && largest_[i] <= 0x1p24) return loosened(exactly(centre_[i]));
+    if (is_summed_exactly(i)) return loosened(exactly(centre_[i]));
     // No partial sum exceeds that of the terms of one sign. The products round too, and a scale may move across.
     const double one_sign = (largest_[i] + std::fabs(centre_[i]) + radius(i)) / 2;
     return loosened(exactly(centre_[i]), 0,
                     radius(i) + growth(depth_) * one_sign + growth(3) * largest_[i] + 2 * depth_ * tiny);
   }
 
+  /// A limit to the partial sums, if `in_f32` leaves no room for their rounding. Otherwise 0.
+  [[nodiscard]] double exact_partial_sums(std::int64_t i) const { return is_summed_exactly(i) ? largest_[i] : 0; }
+
+  /// The blocks of k that can follow the first.
+  [[nodiscard]] double later_blocks(const Context& context) const {
+    const std::int64_t block = context.cube_tile.empty() ? 32 : std::min<std::int64_t>(context.cube_tile[3], 32);
+    return std::ceil(depth_ / static_cast<double>(block)) - 1;
+  }
+
  private:
+  [[nodiscard]] bool is_summed_exactly(std::int64_t i) const { return is_whole_ && largest_[i] <= 0x1p24; }
   [[nodiscard]] double radius(std::int64_t i) const { return largest_[i] - size_[i]; }
 
   double depth_;
   bool is_exact_, is_whole_, may_overflow_ = false;
   std::vector<double> centre_, largest_, size_;
 };
+
+void report_partial_sums(const BoundsCall& call, const ProductSums& sums, Reals alpha) {
+  const double later_blocks = sums.later_blocks(call.low.graph.contexts[call.node.context]);
+  if (later_blocks < 1) return call.partial_sums.forget(call.node.results[0]);
+  const Array sizes = Array::empty(call.low.shape());
+  const double scale = std::isfinite(magnitude(alpha)) ? magnitude(alpha) : 0;
+  for (std::int64_t i = 0; i < sizes.size(); ++i)
+    flat<float>(sizes)[i] = rounded_up(scale * sums.exact_partial_sums(i));
+  call.partial_sums.note(call.node.results[0], later_blocks, sizes);
+}
 
 }  // namespace
 
@@ -100,6 +120,8 @@ Bounds bound_matmul(const BoundsCall& call) {
                     : loosened({static_cast<double>(sums.in_i32(i).low), static_cast<double>(sums.in_i32(i).high)});
     y.set(i, apply_to(plus, apply_to(times, sum, alpha.at<Reals>(0)), bias.at<Reals>(i)));
   }
+  if (is_float(a)) report_partial_sums(call, sums, alpha.at<Reals>(0));
+  if (node.has("bias")) call.partial_sums.admit_early_addition(node.results, y);
   return y;
 }
 

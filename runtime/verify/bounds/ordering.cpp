@@ -3,7 +3,6 @@
 #include <numeric>
 #include <utility>
 
-#include "dsl/reductions.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
 
 namespace tilery::detail {
@@ -28,13 +27,12 @@ Reals reals_of_keys(Wholes keys) {
 
 Wholes reversed(Wholes x) { return {~x.high, ~x.low}; }
 
-/// Keys by which the first in the op's order is the least.
-std::vector<Wholes> keys_of_row(const BoundsCall& call, const BoundedRows& rows, std::int64_t i, bool descending) {
+/// Keys by which the first in the op's order is the least. `nan` is the key of a NaN, before any reversal.
+std::vector<Wholes> keys_of_row(const BoundsCall& call, const BoundedRows& rows, std::int64_t i, bool descending,
+                                std::int64_t nan) {
   std::vector<Wholes> keys;
   if (is_float(call.low.tensor("x").dtype())) {
     for (const Reals x : rows.row<Reals>(i)) {
-      const bool nan_is_least = call.node.is(argmin_op);
-      const std::int64_t nan = nan_is_least ? -nan_key : nan_key;
       keys.push_back(is_nan(x)   ? Wholes{nan, nan}
                      : is_any(x) ? Wholes{std::min(nan, key_of(-HUGE_VAL)), nan_key}
                                  : Wholes{key_of(x.low), key_of(x.high)});
@@ -82,13 +80,16 @@ std::vector<Wholes> sorted_keys(std::vector<Wholes> keys) {
   return keys;
 }
 
-std::vector<Bounds> bound_sort(const BoundsCall& call, const BoundedRows& rows) {
-  const bool descending = call.node.get<bool>(call.node.is(sort_op) ? "descending" : "largest");
+}  // namespace
+
+std::vector<Bounds> bound_sort(const BoundsCall& call) {
+  const BoundedRows rows(call);
+  const bool descending = sorts_descending(call.node);
   const std::int64_t kept = call.low.shape()[call.node.integer("dim")];
   const Bounds values = Bounds::empty({rows.count(), kept}, call.low.dtype()),
                indices = Bounds::empty({rows.count(), kept}, i64);
   for (std::int64_t i = 0; i < rows.count(); ++i) {
-    const std::vector<Wholes> keys = keys_of_row(call, rows, i, descending);
+    const std::vector<Wholes> keys = keys_of_row(call, rows, i, descending, nan_key);
     const std::vector<Wholes> sorted = sorted_keys(keys), places = sorted_indices(keys);
     for (std::int64_t j = 0; j < kept; ++j) {
       const Wholes key = descending ? reversed(sorted[j]) : sorted[j];
@@ -99,15 +100,13 @@ std::vector<Bounds> bound_sort(const BoundsCall& call, const BoundedRows& rows) 
   return {rows.restore(values), rows.restore(indices)};
 }
 
-}  // namespace
-
-std::vector<Bounds> bound_ordering(const BoundsCall& call) {
+Bounds bound_position(const BoundsCall& call, Extreme which) {
   const BoundedRows rows(call);
-  if (call.node.is(sort_op) || call.node.is(topk_op)) return bound_sort(call, rows);
+  const bool descending = which == Extreme::greatest;
   const Bounds y = Bounds::empty(call.low.shape(), i64);
   for (std::int64_t i = 0; i < rows.count(); ++i)
-    y.set(i, first_least(keys_of_row(call, rows, i, call.node.is(argmax_op))));
-  return {y};
+    y.set(i, first_least(keys_of_row(call, rows, i, descending, descending ? nan_key : -nan_key)));
+  return y;
 }
 
 }  // namespace tilery::detail

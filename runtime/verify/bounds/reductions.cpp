@@ -1,5 +1,3 @@
-#include "dsl/reductions.hpp"
-
 #include "dsl/elementwise.hpp"
 #include "runtime/verify/bounds/bounds.hpp"
 
@@ -65,31 +63,35 @@ Reals product_bound(const RealRow& row) {
   return loosened(product, growth(count), count * least_subnormal * largest);
 }
 
-Reals bound_row(const Node& node, const RealRow& row) {
-  if (node.is(sum_op)) return sum_bound(row);
-  if (node.is(mean_op)) return mean_bound(row);
-  if (node.is(prod_op)) return product_bound(row);
-  if (node.is(var_op)) {
-    const double freedom = std::max(static_cast<double>(row.size()) - node.get<double>("correction"), 0.0);
-    return quotient_bound(sum_of_squares(centred(row)), freedom);
+/// Combines the elements in order, by an op whose error does not depend on the order.
+template <class I>
+I combined(const std::vector<I>& row, const ScalarRule& rule, I if_empty) {
+  I result = row.empty() ? if_empty : row[0];
+  for (std::size_t i = 1; i < row.size(); ++i) {
+    if constexpr (std::is_same_v<I, Reals>) {
+      result = apply_to(rule, result, row[i]);
+    } else {
+      result = apply_to(rule, result, row[i], i64);
+    }
   }
-  Reals extreme = row[0];
-  for (const Reals x : row) extreme = node.is(amax_op) ? op_on<maximum_op>(extreme, x) : op_on<minimum_op>(extreme, x);
-  return extreme;
-}
-
-Wholes bound_row(const Node& node, const std::vector<Wholes>& row) {
-  const ScalarRule rule = scalar_rule(node.is(sum_op)    ? add_op
-                                      : node.is(prod_op) ? mul_op
-                                      : node.is(amax_op) ? maximum_op
-                                                         : minimum_op);
-  if (row.empty()) return {node.is(prod_op), node.is(prod_op)};
-  Wholes result = row[0];
-  for (const Wholes x : std::span(row).subspan(1)) result = apply_to(rule, result, x, i64);
   return result;
 }
 
-void bound_running_sum(RealRow& row) {
+template <class I>
+Bounds bound_reduced_rows(const BoundsCall& call, const auto& reduce) {
+  const BoundedRows rows(call);
+  const Bounds y = Bounds::empty(call.low.shape(), call.low.dtype());
+  for (std::int64_t i = 0; i < rows.count(); ++i) y.set(i, reduce(rows.row<I>(i)));
+  return y;
+}
+
+template <class I>
+Bounds bound_combination(const BoundsCall& call, const OpSignature& op, I if_empty = {}) {
+  const ScalarRule rule = scalar_rule(op);
+  return bound_reduced_rows<I>(call, [&](const std::vector<I>& row) { return combined(row, rule, if_empty); });
+}
+
+void sum_up_reals(RealRow& row) {
   SumOfReals sum;
   for (Reals& x : row) {
     sum.add(x);
@@ -97,13 +99,13 @@ void bound_running_sum(RealRow& row) {
   }
 }
 
-void bound_running_whole_sum(std::vector<Wholes>& row) {
+void sum_up_wholes(std::vector<Wholes>& row) {
   const ScalarRule add = scalar_rule(add_op);
   for (std::size_t i = 1; i < row.size(); ++i) row[i] = apply_to(add, row[i - 1], row[i], i64);
 }
 
 /// Works on logarithms, and with the maximum cancelled, since its error does not reach the result.
-void bound_softmax(RealRow& row, bool logarithm) {
+void take_softmax(RealRow& row, Scale scale) {
   Reals greatest = row[0];
   for (const Reals x : row) greatest = op_on<maximum_op>(greatest, x);
   if (may_be_nan(greatest) || std::isinf(magnitude(greatest))) {
@@ -117,7 +119,7 @@ void bound_softmax(RealRow& row, bool logarithm) {
   for (Reals& x : row) {
     const double low = x.low - greatest.high - log_sum.high, high = std::min(x.high - greatest.low - log_sum.low, 0.0);
     x = {low * (1 + 4 * unit_roundoff) - of_the_sum, high * (1 - 4 * unit_roundoff) + of_the_sum};
-    x = logarithm ? loosened(x) : loosened({std::exp(x.low), std::exp(x.high)}, 0, least_normal);
+    x = scale == Scale::logarithmic ? loosened(x) : loosened({std::exp(x.low), std::exp(x.high)}, 0, least_normal);
   }
 }
 
@@ -132,9 +134,12 @@ Bounds bound_each_row(const BoundsCall& call, const BoundedRows& rows, const aut
   return rows.restore(y);
 }
 
-Bounds bound_norm(const BoundsCall& call, const BoundedRows& rows) {
+}  // namespace
+
+Bounds bound_norm(const BoundsCall& call, Centre around) {
   const Node& node = call.node;
-  const bool is_layer = node.is(layer_norm_op);
+  const BoundedRows rows(call, {call.low.tensor("x").rank() - 1});
+  const bool is_layer = around == Centre::mean;
   const Bounds weight = call.operand(node.has("weight") ? node.arg("weight") : 1.0, f32, {rows.length()});
   const Bounds bias = call.operand(is_layer && node.has("bias") ? node.arg("bias") : 0.0, f32, {rows.length()});
   return bound_each_row<Reals>(call, rows, [&](RealRow& row) {
@@ -149,31 +154,38 @@ Bounds bound_norm(const BoundsCall& call, const BoundedRows& rows) {
   });
 }
 
-Bounds bound_one_result(const BoundsCall& call) {
-  const Node& node = call.node;
-  const BoundedRows rows(call);
-  const bool is_real = is_float(call.low.dtype());
-  if (node.is(layer_norm_op) || node.is(rms_norm_op)) return bound_norm(call, rows);
-  if (node.is(softmax_op) || node.is(log_softmax_op)) {
-    return bound_each_row<Reals>(call, rows, [&](RealRow& row) { bound_softmax(row, node.is(log_softmax_op)); });
-  }
-  if (node.is(cumsum_op)) {
-    return is_real ? bound_each_row<Reals>(call, rows, bound_running_sum)
-                   : bound_each_row<Wholes>(call, rows, bound_running_whole_sum);
-  }
-  const Bounds y = Bounds::empty(call.low.shape(), call.low.dtype());
-  for (std::int64_t i = 0; i < rows.count(); ++i) {
-    is_real ? y.set(i, bound_row(node, rows.row<Reals>(i))) : y.set(i, bound_row(node, rows.row<Wholes>(i)));
-  }
-  return y;
+Bounds bound_sum(const BoundsCall& call) {
+  return is_float(call.low.dtype()) ? bound_reduced_rows<Reals>(call, sum_bound)
+                                    : bound_combination(call, add_op, Wholes{0, 0});
 }
 
-}  // namespace
+Bounds bound_product(const BoundsCall& call) {
+  return is_float(call.low.dtype()) ? bound_reduced_rows<Reals>(call, product_bound)
+                                    : bound_combination(call, mul_op, Wholes{1, 1});
+}
 
-std::vector<Bounds> bound_reduction(const BoundsCall& call) {
-  const Node& node = call.node;
-  if (node.is(sort_op) || node.is(topk_op) || node.is(argmax_op) || node.is(argmin_op)) return bound_ordering(call);
-  return {bound_one_result(call)};
+Bounds bound_mean(const BoundsCall& call) { return bound_reduced_rows<Reals>(call, mean_bound); }
+
+Bounds bound_variance(const BoundsCall& call) {
+  return bound_reduced_rows<Reals>(call, [&](const RealRow& row) {
+    const double freedom = std::max(static_cast<double>(row.size()) - call.node.get<double>("correction"), 0.0);
+    return quotient_bound(sum_of_squares(centred(row)), freedom);
+  });
+}
+
+Bounds bound_extreme(const BoundsCall& call, Extreme which) {
+  const OpSignature& op = which == Extreme::greatest ? maximum_op : minimum_op;
+  return is_float(call.low.dtype()) ? bound_combination<Reals>(call, op) : bound_combination<Wholes>(call, op);
+}
+
+Bounds bound_running_sum(const BoundsCall& call) {
+  const BoundedRows rows(call);
+  return is_float(call.low.dtype()) ? bound_each_row<Reals>(call, rows, sum_up_reals)
+                                    : bound_each_row<Wholes>(call, rows, sum_up_wholes);
+}
+
+Bounds bound_softmax(const BoundsCall& call, Scale scale) {
+  return bound_each_row<Reals>(call, BoundedRows(call), [&](RealRow& row) { take_softmax(row, scale); });
 }
 
 }  // namespace tilery::detail

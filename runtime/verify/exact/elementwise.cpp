@@ -1,7 +1,7 @@
 #include "dsl/elementwise.hpp"
 
 #include "runtime/verify/exact/ops.hpp"
-#include "runtime/verify/exact/scalar_rules.hpp"
+#include "runtime/verify/scalar_rules.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -29,10 +29,25 @@ Array choose(const Array& condition, const Array& a, const Array& b) {
   return result;
 }
 
+/// Converted to the promoted dtype, widened, and broadcast to the result.
+Array elementwise_operand(const OpCall& call, const Argument& argument) {
+  const DType promoted = operand_dtype(call.graph, call.node);
+  return widened(expanded(call.operand(argument, is_float(promoted) ? f32 : promoted), call.shape()));
+}
+
+}  // namespace
+
+Array exact_by_scalar_rule(const OpCall& call) {
+  const Node& node = call.node;
+  const Array a = elementwise_operand(call, node.args[0]);
+  const Array b = has_second_operand(*node.op) ? elementwise_operand(call, node.args[1]) : a;
+  return dense_as(apply_rule(scalar_rule(call.graph, node), a, b), call.dtype());
+}
+
 Array exact_where(const OpCall& call) {
   const Array condition = expanded(call.tensor("cond"), call.shape()).contiguous();
   const Array a = elementwise_operand(call, call.node.arg("a")), b = elementwise_operand(call, call.node.arg("b"));
-  return a.dtype() == f32 ? choose<float>(condition, a, b) : choose<std::int64_t>(condition, a, b);
+  return dense_as((a.dtype() == f32 ? choose<float> : choose<std::int64_t>)(condition, a, b), call.dtype());
 }
 
 Array exact_clamp(const OpCall& call) {
@@ -40,40 +55,24 @@ Array exact_clamp(const OpCall& call) {
   Array x = elementwise_operand(call, node.arg("x"));
   if (node.has("min")) x = apply_rule(scalar_rule(maximum_op), x, elementwise_operand(call, node.arg("min")));
   if (node.has("max")) x = apply_rule(scalar_rule(minimum_op), x, elementwise_operand(call, node.arg("max")));
-  return x;
+  return dense_as(x, call.dtype());
 }
 
-/// Rounds where the op asks for it. The conversion that follows every op does the rest.
 Array exact_cast(const OpCall& call) {
   const Array& x = call.tensor("x");
-  if (!is_float(x.dtype()) || !is_integer(call.dtype())) return x;
+  if (!is_float(x.dtype()) || !is_integer(call.dtype())) return dense_as(x, call.dtype());
+  const auto& word = call.node.get<std::string>("rounding");
+  const OpSignature& rounding = word == "trunc"   ? trunc_op
+                                : word == "floor" ? floor_op
+                                : word == "ceil"  ? ceil_op
+                                                  : round_op;
   const Array wide = widened(x);
-  return apply_rule(scalar_rule(call.graph, call.node), wide, wide);
+  return dense_as(apply_rule(scalar_rule(rounding), wide, wide), call.dtype());
 }
 
 Array exact_bitcast(const OpCall& call) {
   const Array x = call.tensor("x").contiguous();
   return copy_of(Array::view(x.raw_data(), call.dtype(), x.shape()));
 }
-
-Array before_conversion(const OpCall& call) {
-  const Node& node = call.node;
-  if (node.is(where_op)) return exact_where(call);
-  if (node.is(clamp_op)) return exact_clamp(call);
-  if (node.is(cast_op)) return exact_cast(call);
-  if (node.is(bitcast_op)) return exact_bitcast(call);
-  const Array a = elementwise_operand(call, node.args[0]);
-  const bool is_binary = node.args.size() == 2 && !node.is(gelu_op);
-  return apply_rule(scalar_rule(call.graph, node), a, is_binary ? elementwise_operand(call, node.args[1]) : a);
-}
-
-}  // namespace
-
-Array elementwise_operand(const OpCall& call, const Argument& argument) {
-  const DType promoted = operand_dtype(call.graph, call.node);
-  return widened(expanded(call.operand(argument, is_float(promoted) ? f32 : promoted), call.shape()));
-}
-
-Array evaluate_elementwise(const OpCall& call) { return dense_as(before_conversion(call), call.dtype()); }
 
 }  // namespace tilery::detail

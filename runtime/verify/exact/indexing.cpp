@@ -1,5 +1,6 @@
 #include "dsl/indexing.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/verify/exact/ops.hpp"
@@ -14,6 +15,21 @@ Array checked_indices(const Array& index, std::int64_t extent) {
   }
   return wide;
 }
+
+template <class T, class Sum>
+Array added_at_indices(const OpCall& call) {
+  const Array result = call.tensor("x").to(wide_dtype(call.dtype())), src = widened(call.tensor("src"));
+  const std::span<T> out = flat<T>(result);
+  std::vector<Sum> sums(out.begin(), out.end());
+  const T* next = flat<const T>(src).data();
+  for_each_target(call, [&](std::int64_t target) { sums[target] += *next++; });
+  for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<T>(sums[i]);
+  return dense_as(result, call.dtype());
+}
+
+bool indexes_by_element(const Node& node) { return node.is(gather_op) || node.is(scatter_op); }
+
+}  // namespace
 
 Array exact_pick(const OpCall& call) {
   const Array x = call.tensor("x").contiguous(), result = Array::empty(call.shape(), call.dtype());
@@ -34,17 +50,6 @@ Array exact_place(const OpCall& call) {
     std::memcpy(result.raw_data() + target * bytes, src.raw_data() + next++ * bytes, bytes);
   });
   return result;
-}
-
-template <class T, class Sum>
-Array exact_index_add(const OpCall& call) {
-  const Array result = call.tensor("x").to(wide_dtype(call.dtype())), src = widened(call.tensor("src"));
-  const std::span<T> out = flat<T>(result);
-  std::vector<Sum> sums(out.begin(), out.end());
-  const T* next = flat<const T>(src).data();
-  for_each_target(call, [&](std::int64_t target) { sums[target] += *next++; });
-  for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<T>(sums[i]);
-  return dense_as(result, call.dtype());
 }
 
 Array exact_one_hot(const OpCall& call) {
@@ -77,10 +82,6 @@ Array exact_arange(const OpCall& call) {
   return dense_as(result, call.dtype());
 }
 
-bool indexes_by_element(const Node& node) { return node.is(gather_op) || node.is(scatter_op); }
-
-}  // namespace
-
 Sizes indexed_shape(const OpCall& call) {
   const Array& index = call.tensor("index");
   if (indexes_by_element(call.node)) return index.shape();
@@ -108,18 +109,23 @@ void for_each_target(const OpCall& call, FunctionRef<void(std::int64_t)> visit) 
   for_each_indexed(call, [&](std::int64_t place, std::int64_t entry) { visit(place + indices[entry] * step); });
 }
 
-Array evaluate_indexing(const OpCall& call) {
-  const Node& node = call.node;
-  if (node.is(gather_op) || node.is(index_select_op)) return exact_pick(call);
-  if (node.is(scatter_op) || node.is(index_copy_op)) return exact_place(call);
-  if (node.is(index_add_op)) {
-    return is_float(call.dtype()) ? exact_index_add<float, double>(call)
-                                  : exact_index_add<std::int64_t, std::uint64_t>(call);
-  }
-  if (node.is(one_hot_op)) return exact_one_hot(call);
-  if (node.is(full_op)) return expanded(call.operand(node.arg("value"), call.dtype()), call.shape());
-  if (node.is(arange_op)) return exact_arange(call);
-  return copy_of(Array::view(node.get<Sizes>("values").data(), call.shape()));
+Array exact_index_add(const OpCall& call) {
+  return is_float(call.dtype()) ? added_at_indices<float, double>(call)
+                                : added_at_indices<std::int64_t, std::uint64_t>(call);
+}
+
+Array exact_full(const OpCall& call) {
+  return expanded(call.operand(call.node.arg("value"), call.dtype()), call.shape());
+}
+
+Array exact_list(const OpCall& call) {
+  return copy_of(Array::view(call.node.get<Sizes>("values").data(), call.shape()));
+}
+
+Array poisoned(const OpCall& call) {
+  const Array memory = Array::empty(call.shape(), call.dtype());
+  std::fill_n(memory.raw_data(), memory.size() * size_of(memory.dtype()), std::byte{0xff});
+  return memory;
 }
 
 }  // namespace tilery::detail

@@ -87,7 +87,7 @@ std::vector<double> product_in_f64(const Array& a, const Array& b) {
   return product;
 }
 
-Array evaluate_matmul(const OpCall& call) {
+Array exact_matmul(const OpCall& call) {
   const Node& node = call.node;
   const DType wide = wide_dtype(call.dtype());
   const Array result = Array::empty(call.shape(), wide);

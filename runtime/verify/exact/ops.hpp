@@ -8,21 +8,56 @@
 
 namespace tilery::detail {
 
-/// The results of a primitive op or of `empty`. They may be views of its operands.
-[[nodiscard]] std::vector<Array> evaluate_op(const OpCall& call);
+enum class Extreme : std::uint8_t { least, greatest };
+enum class Scale : std::uint8_t { linear, logarithmic };
+enum class Centre : std::uint8_t { zero, mean };
+enum class Triangle : std::uint8_t { lower, upper };
 
-// By the kind of the op.
-[[nodiscard]] Array evaluate_elementwise(const OpCall& call);
-[[nodiscard]] std::vector<Array> evaluate_reduction(const OpCall& call);
-[[nodiscard]] std::vector<Array> evaluate_shape_op(const OpCall& call);
-[[nodiscard]] Array evaluate_indexing(const OpCall& call);
-[[nodiscard]] Array evaluate_matmul(const OpCall& call);
+Array exact_by_scalar_rule(const OpCall& call);
+Array exact_where(const OpCall& call);
+Array exact_clamp(const OpCall& call);
+Array exact_cast(const OpCall& call);
+Array exact_bitcast(const OpCall& call);
 
-/// An operand of an elementwise op: converted to the promoted dtype, widened, and broadcast to the result.
-[[nodiscard]] Array elementwise_operand(const OpCall& call, const Argument& argument);
+Array exact_sum(const OpCall& call);
+Array exact_product(const OpCall& call);
+Array exact_mean(const OpCall& call);
+Array exact_variance(const OpCall& call);
+Array exact_extreme(const OpCall& call, Extreme which);
+Array exact_position(const OpCall& call, Extreme which);
+Array exact_running_sum(const OpCall& call);
+Array exact_softmax(const OpCall& call, Scale scale);
+Array exact_norm(const OpCall& call, Centre around);
+std::vector<Array> exact_sort(const OpCall& call);
 
-/// The dims that a reduction or a row op works along.
+Array exact_reshape(const OpCall& call);
+Array exact_permute(const OpCall& call);
+Array exact_transpose(const OpCall& call);
+Array exact_expand(const OpCall& call);
+Array exact_repeat(const OpCall& call);
+Array exact_slice(const OpCall& call);
+Array exact_narrow(const OpCall& call);
+std::vector<Array> exact_split(const OpCall& call);
+Array exact_cat(const OpCall& call);
+Array exact_pad(const OpCall& call);
+Array exact_triangle(const OpCall& call, Triangle kept);
+
+Array exact_pick(const OpCall& call);
+Array exact_place(const OpCall& call);
+Array exact_index_add(const OpCall& call);
+Array exact_one_hot(const OpCall& call);
+Array exact_full(const OpCall& call);
+Array exact_arange(const OpCall& call);
+Array exact_list(const OpCall& call);
+/// NaN in every float dtype, so that a read before the first store shows.
+Array poisoned(const OpCall& call);
+
+Array exact_matmul(const OpCall& call);
+
+/// The dims that an op with the argument `dim` works along.
 [[nodiscard]] Sizes dims_along(const OpCall& call);
+/// The last argument of `sort` and of `topk`.
+[[nodiscard]] inline bool sorts_descending(const Node& node) { return std::get<bool>(node.args.back()); }
 
 /// Calls `visit(place, entry)` for each element that an indexing op picks or places. `place` is its row-major position
 /// in `x` if its index were 0, and `entry` is the position of that index in `index`. The calls follow the row-major

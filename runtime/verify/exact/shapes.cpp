@@ -1,11 +1,8 @@
-#include "dsl/shapes.hpp"
-
 #include <algorithm>
 
 #include "runtime/verify/exact/ops.hpp"
 
 namespace tilery::detail {
-namespace {
 
 Array exact_repeat(const OpCall& call) {
   const Sizes target = call.shape();
@@ -52,11 +49,11 @@ Array exact_pad(const OpCall& call) {
   return result;
 }
 
-Array exact_triangle(const OpCall& call) {
+Array exact_triangle(const OpCall& call, Triangle kept) {
   const Array result = copy_of(call.tensor("x"));
   const std::int64_t rows = result.shape()[result.rank() - 2], columns = result.shape().back();
   const std::int64_t diagonal = std::clamp(call.extent("diagonal"), -rows, columns), bytes = size_of(result.dtype());
-  const bool keeps_lower = call.node.is(tril_op);
+  const bool keeps_lower = kept == Triangle::lower;
   for (std::int64_t line = 0; line * columns < result.size(); ++line) {
     const std::int64_t edge = std::clamp<std::int64_t>(line % rows + diagonal + (keeps_lower ? 1 : 0), 0, columns);
     std::byte* row = result.raw_data() + line * columns * bytes;
@@ -65,28 +62,22 @@ Array exact_triangle(const OpCall& call) {
   return result;
 }
 
-Array rearranged(const OpCall& call) {
-  const Node& node = call.node;
-  if (node.is(cat_op)) return exact_cat(call);
-  if (node.is(repeat_op)) return exact_repeat(call);
-  if (node.is(pad_op)) return exact_pad(call);
-  if (node.is(tril_op) || node.is(triu_op)) return exact_triangle(call);
-  const Array& x = call.tensor("x");
-  if (node.is(permute_op)) return permuted(x, node.get<Sizes>("dims"));
-  if (node.is(transpose_op)) return swapped(x, node.integer("dim0"), node.integer("dim1"));
-  if (node.is(expand_op)) return expanded(x, call.shape());
-  if (node.is(slice_op) || node.is(narrow_op)) {
-    const std::int64_t dim = node.integer("dim");
-    return narrowed(x, dim, call.extent("start"), call.shape()[dim], node.is(slice_op) ? node.integer("step") : 1);
-  }
-  if (node.is(reshape_op) || node.is(squeeze_op) || node.is(unsqueeze_op)) return reshaped(x, call.shape());
-  throw Error("the interpreter has no reference for this op");
+Array exact_reshape(const OpCall& call) { return reshaped(call.tensor("x"), call.shape()); }
+Array exact_expand(const OpCall& call) { return expanded(call.tensor("x"), call.shape()); }
+Array exact_permute(const OpCall& call) { return permuted(call.tensor("x"), call.node.get<Sizes>("dims")); }
+
+Array exact_transpose(const OpCall& call) {
+  return swapped(call.tensor("x"), call.node.integer("dim0"), call.node.integer("dim1"));
 }
 
-}  // namespace
+Array exact_narrow(const OpCall& call) {
+  const std::int64_t dim = call.node.integer("dim");
+  return narrowed(call.tensor("x"), dim, call.extent("start"), call.shape()[dim]);
+}
 
-std::vector<Array> evaluate_shape_op(const OpCall& call) {
-  return call.node.is(split_op) ? exact_split(call) : std::vector{rearranged(call)};
+Array exact_slice(const OpCall& call) {
+  const std::int64_t dim = call.node.integer("dim");
+  return narrowed(call.tensor("x"), dim, call.extent("start"), call.shape()[dim], call.node.integer("step"));
 }
 
 }  // namespace tilery::detail

@@ -178,7 +178,7 @@ TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]"
   routines::transpose_copy(x.ref(), far, launch.core());
   CHECK(memory.at<float>(2 * apart + 7) == x.get({0, 2, 7}));
 
-  routines::cumsum(far, 1, y.ref(), launch.core());
+  routines::running_sum(far, 1, y.ref(), launch.core());
   CHECK(y.get({0, 2, 7}) == x.get({0, 0, 7}) + x.get({0, 1, 7}) + x.get({0, 2, 7}));
 
   Block index(i64, {1, 1, 1}), one(f32, index.shape);
@@ -272,7 +272,7 @@ TEST_CASE("cumsum runs along any dim", "[routines]") {
   for_each_point(shape, [&](const Point& p) {
     expected.set(p, x.get(p) + (p[dim] > 0 ? expected.get(with(p, dim, p[dim] - 1)) : 0));
   });
-  routines::cumsum(x.ref(), dim, y.ref(), launch.core());
+  routines::running_sum(x.ref(), dim, y.ref(), launch.core());
   CHECK(y == expected);
 }
 
@@ -281,7 +281,8 @@ TEST_CASE("a long cumsum and a long arange keep their accuracy", "[routines]") {
   constexpr std::int64_t count = 1 << 20;
   float tenth = 0.1F;
   Block sums(f32, {1, 1, count}), ramp = sums;
-  routines::cumsum({reinterpret_cast<std::byte*>(&tenth), f32, 1, {count}, {0}}, 0, sums.last_dim(), launch.core());
+  routines::running_sum({reinterpret_cast<std::byte*>(&tenth), f32, 1, {count}, {0}}, 0, sums.last_dim(),
+                        launch.core());
   routines::arange(tenth, tenth, ramp.last_dim(), launch.core());
   CHECK(sums.get({0, 0, count - 1}) == tenth * count);
   CHECK(ramp == sums);

@@ -1,23 +1,27 @@
 // Each composite op in terms of simpler ones, written in the DSL. `decompose` traces them.
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "dsl/apply.hpp"
 
 namespace tilery::detail {
 
+/// Gives a tensor with the rank and the elements of `result`, which is the op's. It is cast to that dtype afterwards.
+using Spell = Tensor(const Arguments& args, const Value& result);
+/// Whether the node is simple enough as it is.
+using IsSimple = bool(const Graph& graph, const Node& node);
+
 struct Recipe {
-  const OpSignature& op;
-  /// Gives a tensor with the rank and the elements of `result`, which is the op's. It is cast to that dtype afterwards.
-  Tensor (*spell)(const Arguments& args, const Value& result);
-  /// Whether the node is simple enough as it is.
-  bool (*is_simple)(const Graph& graph, const Node& node) = nullptr;
+  Spell* spell = nullptr;
+  IsSimple* is_simple = nullptr;
+  bool is_join = false;  ///< It stores its parts into new memory, and is left to `decompose_joins`.
 };
 
-[[nodiscard]] std::span<const Recipe> reduction_recipes();
-[[nodiscard]] std::span<const Recipe> other_recipes();
-[[nodiscard]] std::span<const Recipe> join_recipes();
+Spell spell_accumulation, spell_extreme, spell_mean, spell_var, spell_argmax, spell_argmin;
+Spell spell_softmax, spell_log_softmax, spell_layer_norm, spell_rms_norm;
+Spell spell_matmul, spell_wide_scan, spell_arange, spell_tril, spell_triu, spell_repeat, spell_cat, spell_pad;
+IsSimple is_simple_matmul, is_wide_scan, is_simple_arange;
 
 /// `x` in that dtype, with no node if it has it.
 [[nodiscard]] Tensor converted(const Tensor& x, DType dtype);

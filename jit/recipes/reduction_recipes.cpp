@@ -2,7 +2,7 @@
 
 #include "dsl/primitives.hpp"
 #include "dsl/trace.hpp"
-#include "jit/passes/recipes.hpp"
+#include "jit/recipes/recipes.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -63,10 +63,33 @@ Spread spread_over(const Tensor& x, const DimList& dims) {
 Tensor widened_x(const Arguments& args) { return converted(args.tensor("x"), f32); }
 const DimList& dims_of(const Arguments& args) { return args.node.get<DimList>("dim"); }
 
-Tensor spell_reduction(const Arguments& args, const Value& result) {
-  const bool accumulates = args.node.is(sum_op) || args.node.is(prod_op);
-  const DType dtype = accumulates && is_float(result.dtype) ? f32 : result.dtype;
-  return reshaped(reduced(*args.node.op, converted(args.tensor("x"), dtype), dims_of(args)), result.extents);
+Tensor position_of(const OpSignature& extreme, const Arguments& args, const Value& result) {
+  Trace& trace = Trace::current({});
+  Tensor x = args.tensor("x");
+  const bool has_one_dim = dims_of(args).size() == 1;
+  if (!has_one_dim) x = reshaped(x, {trace.read_int(count_over(x, dims_of(args)).binding(), {})});
+  const int dim = has_one_dim ? static_cast<int>(dims_of(args)[0]) : 0;
+  Tensor wins = x == reduced(extreme, x, {dim});
+  if (is_float(x.dtype())) wins = wins | isnan(x);
+  return reshaped(reduced(amin_op, where(wins, positions_along(x, dim), x.valid_shape(dim)), {dim}), result.extents);
+}
+
+Tensor less_greatest(const Arguments& args) {
+  const Tensor x = widened_x(args);
+  return x - reduced(amax_op, x, {args.integer("dim")});
+}
+
+Tensor weighted(const Tensor& y, const Arguments& args) { return args.has("weight") ? y * args.tensor("weight") : y; }
+
+}  // namespace
+
+Tensor spell_accumulation(const Arguments& args, const Value& result) {
+  const Tensor x = converted(args.tensor("x"), is_float(result.dtype) ? f32 : result.dtype);
+  return reshaped(reduced(*args.node.op, x, dims_of(args)), result.extents);
+}
+
+Tensor spell_extreme(const Arguments& args, const Value& result) {
+  return reshaped(reduced(*args.node.op, args.tensor("x"), dims_of(args)), result.extents);
 }
 
 Tensor spell_mean(const Arguments& args, const Value& result) {
@@ -79,25 +102,18 @@ Tensor spell_var(const Arguments& args, const Value& result) {
   return reshaped(squares / relu(count - args.number("correction")), result.extents);
 }
 
-Tensor spell_position_of_extreme(const Arguments& args, const Value& result) {
-  Trace& trace = Trace::current({});
-  Tensor x = args.tensor("x");
-  const bool has_one_dim = dims_of(args).size() == 1;
-  if (!has_one_dim) x = reshaped(x, {trace.read_int(count_over(x, dims_of(args)).binding(), {})});
-  const int dim = has_one_dim ? static_cast<int>(dims_of(args)[0]) : 0;
-  Tensor wins = x == reduced(args.node.is(argmax_op) ? amax_op : amin_op, x, {dim});
-  if (is_float(x.dtype())) wins = wins | isnan(x);
-  return reshaped(reduced(amin_op, where(wins, positions_along(x, dim), x.valid_shape(dim)), {dim}), result.extents);
-}
+Tensor spell_argmax(const Arguments& args, const Value& result) { return position_of(amax_op, args, result); }
+Tensor spell_argmin(const Arguments& args, const Value& result) { return position_of(amin_op, args, result); }
 
 Tensor spell_softmax(const Arguments& args, const Value& /*result*/) {
-  const DimList dim = {args.integer("dim")};
-  const Tensor x = widened_x(args), shifted = x - reduced(amax_op, x, dim);
-  const Tensor weights = exp(shifted), total = reduced(sum_op, weights, dim);
-  return args.node.is(softmax_op) ? weights * reciprocal(total) : shifted - log(total);
+  const Tensor weights = exp(less_greatest(args));
+  return weights * reciprocal(reduced(sum_op, weights, {args.integer("dim")}));
 }
 
-Tensor weighted(const Tensor& y, const Arguments& args) { return args.has("weight") ? y * args.tensor("weight") : y; }
+Tensor spell_log_softmax(const Arguments& args, const Value& /*result*/) {
+  const Tensor shifted = less_greatest(args);
+  return shifted - log(reduced(sum_op, exp(shifted), {args.integer("dim")}));
+}
 
 Tensor spell_layer_norm(const Arguments& args, const Value& result) {
   const Tensor x = widened_x(args);
@@ -109,26 +125,6 @@ Tensor spell_layer_norm(const Arguments& args, const Value& result) {
 Tensor spell_rms_norm(const Arguments& args, const Value& result) {
   const Tensor x = widened_x(args);
   return weighted(x * rsqrt(mean_over(x * x, {result.rank() - 1}) + args.number("eps")), args);
-}
-
-}  // namespace
-
-std::span<const Recipe> reduction_recipes() {
-  static constexpr Recipe recipes[] = {
-      {sum_op, spell_reduction},
-      {prod_op, spell_reduction},
-      {amax_op, spell_reduction},
-      {amin_op, spell_reduction},
-      {mean_op, spell_mean},
-      {var_op, spell_var},
-      {argmax_op, spell_position_of_extreme},
-      {argmin_op, spell_position_of_extreme},
-      {softmax_op, spell_softmax},
-      {log_softmax_op, spell_softmax},
-      {layer_norm_op, spell_layer_norm},
-      {rms_norm_op, spell_rms_norm},
-  };
-  return recipes;
 }
 
 }  // namespace tilery::detail

@@ -1,4 +1,4 @@
-#include "jit/passes/recipes.hpp"
+#include "jit/recipes/recipes.hpp"
 
 #include <utility>
 
@@ -20,6 +20,16 @@ bool has_unit_alpha(const Node& node) {
 bool can_apply_alpha(const Node& node, DType sums) {
   return has_unit_alpha(node) || (sums == f32 && !std::holds_alternative<Extent>(node.arg("alpha")));
 }
+
+/// Keeps the elements whose column less their row stands in that relation to the diagonal.
+Tensor triangle(const Arguments& args, Tensor (*keeps)(const Operand&, const Operand&)) {
+  const Tensor x = args.tensor("x");
+  const Tensor columns = positions_along(x, x.rank() - 1), rows = positions_along(x, x.rank() - 2);
+  const Int diagonal = min(max(args.extent("diagonal"), -x.valid_shape(-2)), x.valid_shape(-1));
+  return where(keeps(columns - rows, diagonal), x, false);
+}
+
+}  // namespace
 
 bool is_simple_matmul(const Graph& graph, const Node& node) {
   const Value &a = graph[node.tensor("a")], &b = graph[node.tensor("b")];
@@ -44,13 +54,13 @@ Tensor spell_matmul(const Arguments& args, const Value& result) {
   return args.has("bias") ? y + converted(args.tensor("bias"), y.dtype()) : y;
 }
 
-bool is_simple_cumsum(const Graph& graph, const Node& node) {
+bool is_wide_scan(const Graph& graph, const Node& node) {
   const DType dtype = graph[node.tensor("x")].dtype;
   return dtype == f32 || dtype == i64;
 }
 
-Tensor spell_cumsum(const Arguments& args, const Value& result) {
-  return cumsum(converted(args.tensor("x"), is_float(result.dtype) ? f32 : i64), {.dim = args.integer("dim")});
+Tensor spell_wide_scan(const Arguments& args, const Value& result) {
+  return apply(*args.node.op, {converted(args.tensor("x"), is_float(result.dtype) ? f32 : i64), args.integer("dim")});
 }
 
 bool is_simple_arange(const Graph& graph, const Node& node) { return !is_half(graph[node.results[0]].dtype); }
@@ -60,13 +70,8 @@ Tensor spell_arange(const Arguments& args, const Value& /*result*/) {
                 {.start = args.operand("start").value, .step = args.operand("step").value, .dtype = f32});
 }
 
-Tensor spell_triangle(const Arguments& args, const Value& /*result*/) {
-  const Tensor x = args.tensor("x");
-  const Tensor columns = positions_along(x, x.rank() - 1), rows = positions_along(x, x.rank() - 2);
-  const Int diagonal = min(max(args.extent("diagonal"), -x.valid_shape(-2)), x.valid_shape(-1));
-  const Tensor distance = columns - rows;
-  return where(args.node.is(tril_op) ? distance <= diagonal : distance >= diagonal, x, false);
-}
+Tensor spell_tril(const Arguments& args, const Value& /*result*/) { return triangle(args, le); }
+Tensor spell_triu(const Arguments& args, const Value& /*result*/) { return triangle(args, ge); }
 
 // One dim at a time, so that the rank stays within the limit.
 Tensor spell_repeat(const Arguments& args, const Value& result) {
@@ -111,25 +116,6 @@ Tensor spell_pad(const Arguments& args, const Value& result) {
   for (std::size_t i = 0; i < pads.size(); i += 2) box.offsets[box.offsets.size() - 1 - i / 2] = pads[i].valid;
   builder.store(padded, box, x, {});
   return Trace::current({}).wrap(padded, {});
-}
-
-}  // namespace
-
-std::span<const Recipe> other_recipes() {
-  static constexpr Recipe recipes[] = {
-      {matmul_op, spell_matmul, is_simple_matmul},
-      {cumsum_op, spell_cumsum, is_simple_cumsum},
-      {arange_op, spell_arange, is_simple_arange},
-      {tril_op, spell_triangle},
-      {triu_op, spell_triangle},
-      {repeat_op, spell_repeat},
-  };
-  return recipes;
-}
-
-std::span<const Recipe> join_recipes() {
-  static constexpr Recipe recipes[] = {{cat_op, spell_cat}, {pad_op, spell_pad}};
-  return recipes;
 }
 
 Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : cast(x, dtype); }
