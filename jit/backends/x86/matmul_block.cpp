@@ -102,6 +102,36 @@ void BlockEmitter::add_step(int step) {
   add_step_after(step, [](int /*row*/, int /*column*/) {});
 }
 
+// Smaller blocks wait for the latency of their sums, and would gain nothing.
+bool BlockEmitter::can_pair_rows() const {
+  return is_masked() && !avx512() && traits_.multiply == Multiply::floats && shape_.vectors == 2 && shape_.rows >= 4;
+}
+
+// The last sum of an even row has that of the next row in its upper half, whose own register is then free.
+void BlockEmitter::add_paired_step(int step) {
+  const Xbyak::Ymm last_b(held(1).getIdx());
+  load_b(held(0), 0, step);
+  load_b(last_b, 1, step);
+  vinsertf128(last_b, last_b, Xbyak::Xmm(last_b.getIdx()), 1);
+  for (int row = 0; row < shape_.rows; row += 2) {
+    vbroadcastss(streamed(), dword[a_[row] + step * word_bytes]);
+    multiply_add(sum(row, 0), streamed(), held(0));
+    if (row + 1 < shape_.rows) {
+      const Xbyak::Xmm next_a = sum(row + 1, 1);
+      vbroadcastss(next_a, dword[a_[row + 1] + step * word_bytes]);
+      multiply_add(sum(row + 1, 0), next_a, held(0));
+      vblendps(streamed(), streamed(), next_a, 0xf0);
+    }
+    multiply_add(sum(row, 1), streamed(), last_b);
+  }
+}
+
+void BlockEmitter::separate_pairs() {
+  for (int row = 1; row < shape_.rows; row += 2) {
+    vextractf128(Xbyak::Xmm(sum(row, 1).getIdx()), Xbyak::Ymm(sum(row - 1, 1).getIdx()), 1);
+  }
+}
+
 void BlockEmitter::turn_over() {
   add_step_after(0, [&](int row, int column) {
     if (shape_.store == Store::overlapped_adding) add_addend(row, column);

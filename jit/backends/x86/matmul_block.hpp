@@ -41,6 +41,12 @@ class BlockEmitter : public Xbyak::CodeGenerator {
   /// Reads `a` that many words on. A kernel that keeps writes that many steps on.
   void add_step(int step);
 
+  /// If the last vector of a row is at most half full, one multiply-add can serve it for two rows. After such steps,
+  /// `separate_pairs` puts the sums in their usual places. They have the same bits either way.
+  [[nodiscard]] bool can_pair_rows() const;
+  void add_paired_step(int step);
+  void separate_pairs();
+
   /// The first step of a block, which stores each sum of the block before just as it needs the register.
   void turn_over();
 

@@ -25,7 +25,7 @@ class MicroEmitter : BlockEmitter {
     clear_sums();
     mov(count_, field(offsetof(MicroCall, steps)));
     L(next_steps_);
-    add_counted_steps();
+    add_all_steps();
     if (!overlaps()) finish_block();
 
     inc(block_);
@@ -207,27 +207,41 @@ class MicroEmitter : BlockEmitter {
     }
   }
 
-  void add_counted_steps() {
+  void add_all_steps() {
+    Xbyak::Label apart, done;
+    if (can_pair_rows()) {
+      cmp(field(offsetof(MicroCall, last_lanes)), traits_.lanes / 2);
+      ja(apart);
+      add_counted_steps(/*pairs_rows=*/true);
+      separate_pairs();
+      jmp(done);
+    }
+    L(apart);
+    add_counted_steps(/*pairs_rows=*/false);
+    L(done);
+  }
+
+  void add_counted_steps(bool pairs_rows) {
     Xbyak::Label unrolled, rest, single, done;
     sub(count_, unrolled_steps);
     jl(rest);
     L(unrolled);
-    add_steps(unrolled_steps);
+    add_steps(unrolled_steps, pairs_rows);
     sub(count_, unrolled_steps);
     jge(unrolled);
     L(rest);
     add(count_, unrolled_steps);
     jz(done);
     L(single);
-    add_steps(1);
+    add_steps(1, pairs_rows);
     dec(count_);
     jnz(single);
     L(done);
   }
 
-  void add_steps(int steps) {
+  void add_steps(int steps, bool pairs_rows) {
     for (int step = 0; step < steps; ++step) {
-      add_step(step);
+      pairs_rows ? add_paired_step(step) : add_step(step);
       if (prefetches_a() && step == 1) prefetcht1(ptr[a_.upper + a_ahead_]);
       if (prefetches_a() && step == 3 && shape_.rows > 3) prefetcht1(ptr[a_.lower + a_ahead_]);
       end_step(step);
