@@ -10,6 +10,38 @@ struct Masks {
   bool is_causal = false;
 };
 
+/// A product of two bf16 tensors can use the CPU's BF16 instruction, so the weights of bf16 values are rounded.
+inline Tensor weights_for(const Tensor& values, const Tensor& exponents) {
+  return values.dtype() == bf16 ? cast(exp(exponents), bf16) : exp(exponents);
+}
+
+/// A tile of queries, `[heads, rows, depth]`, with the scale of their scores.
+class Queries {
+ public:
+  // There are fewer queries than scores to scale, but bf16 ones must stay in bf16 for the same instruction.
+  Queries(const Tensor& query, const Operand& scale) : query_(query) {
+    if (query.dtype() == bf16) {
+      scale_.emplace(scale);
+    } else {
+      query_ = widened(query) * scale;
+    }
+  }
+
+  [[nodiscard]] Int heads() const { return query_.valid_shape(0); }
+  [[nodiscard]] Int rows() const { return query_.valid_shape(1); }
+
+  [[nodiscard]] Tensor scores(const Tensor& keys) const {
+    const bool is_number = scale_ && scale_->value.kind == Scalar::Kind::real;
+    const Tensor product =
+        matmul(query_, keys, {.transpose_b = true, .alpha = is_number ? scale_->value : 1, .out_dtype = f32});
+    return scale_ && !is_number ? product * *scale_ : product;
+  }
+
+ private:
+  Tensor query_;
+  std::optional<Operand> scale_;  ///< Unless the queries have it already.
+};
+
 /// The softmax-weighted sum of values, built up one tile of keys at a time.
 class OnlineSoftmax {
  public:
@@ -21,12 +53,12 @@ class OnlineSoftmax {
 
   void add(const Tensor& scores, const Tensor& values) {
     const Tensor peak = maximum(peak_, amax(scores, {.dim = -1, .keepdim = true}));
-    const Tensor weights = exp(scores - peak);
+    const Tensor weights = weights_for(values, scores - peak);
     const Tensor decay = exp(peak_ - peak);
     peak_ = peak;
-    total_ = total_ * decay + sum(weights, {.dim = -1, .keepdim = true});
+    total_ = total_ * decay + sum(widened(weights), {.dim = -1, .keepdim = true});
     const Tensor earlier = sums_ * decay;
-    sums_ = earlier + matmul(weights, values);
+    sums_ = earlier + matmul(weights, values, {.out_dtype = f32});
   }
 
   [[nodiscard]] Tensor result() const { return where(total_ == 0, 0, sums_ * reciprocal(total_)); }
@@ -37,23 +69,24 @@ class OnlineSoftmax {
 
 /// The same for keys that fit one tile, which needs no running sums.
 inline Tensor weighted_sum(const Tensor& scores, const Tensor& values) {
-  const Tensor weights = exp(scores - maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite));
-  const Tensor total = sum(weights, {.dim = -1, .keepdim = true});
+  const Tensor weights =
+      weights_for(values, scores - maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite));
+  const Tensor total = sum(widened(weights), {.dim = -1, .keepdim = true});
   const Tensor sees_nothing = total == 0, factor = reciprocal(total);
-  return where(sees_nothing, 0, matmul(weights, values) * factor);
+  return where(sees_nothing, 0, matmul(weights, values, {.out_dtype = f32}) * factor);
 }
 
 inline Tensor masked(const Tensor& scores, const Tensor& mask) {
   return mask.dtype() == boolean ? where(mask, scores, -infinity) : scores + mask;
 }
 
-/// One tile of scaled queries, `[heads, rows, depth]`. With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
-inline void attend(const Tensor& q, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
+/// With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
+inline void attend(const Queries& q, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
                    const std::optional<Int>& diagonal, const Tensor& out) {
   constexpr int tile_keys = 512;
-  const Int rows = q.valid_shape(1), length = diagonal ? *diagonal + rows : key.valid_shape(0);
+  const Int rows = q.rows(), length = diagonal ? *diagonal + rows : key.valid_shape(0);
   const auto scores_of = [&](const Slice& keys, bool is_causal) {
-    Tensor scores = matmul(q, key(keys), {.transpose_b = true});
+    Tensor scores = q.scores(key(keys));
     if (mask) scores = masked(scores, (*mask)(all, all, keys));
     if (!is_causal) return scores;
     const Tensor everything = full({rows, scores.valid_shape(2)}, true, {.dtype = boolean});
@@ -64,7 +97,7 @@ inline void attend(const Tensor& q, const Tensor& key, const Tensor& value, cons
     out(all) = weighted_sum(scores_of(keys, diagonal.has_value()), value(keys));
   };
   const auto by_tiles = [&] {
-    OnlineSoftmax softmax(q.valid_shape(0), rows, value.valid_shape(1));
+    OnlineSoftmax softmax(q.heads(), rows, value.valid_shape(1));
     const Int seen_by_all = diagonal.value_or(length);
     for (Slice keys : tiles(seen_by_all, tile_keys, {.name = "keys"})) softmax.add(scores_of(keys, false), value(keys));
     if (const Slice rest{seen_by_all, length, tile_keys}; diagonal) softmax.add(scores_of(rest, true), value(rest));
@@ -89,7 +122,7 @@ inline Tensor attention(const Tensor& query, const Tensor& key, const Tensor& va
         const Slice keys{0, masks.lengths ? (*masks.lengths)(b).item() : key.valid_shape(2)};
         const OptionalTensor mask = masks.given ? OptionalTensor((*masks.given)(b, heads, rows, keys)) : std::nullopt;
         const auto diagonal = masks.is_causal ? std::optional(keys.stop - queries + rows.start) : std::nullopt;
-        attend(widened(query(b, heads, rows)) * scale, key(b, head, keys), value(b, head, keys), mask, diagonal,
+        attend(Queries(query(b, heads, rows), scale), key(b, head, keys), value(b, head, keys), mask, diagonal,
                out(b, heads, rows));
       }
     }

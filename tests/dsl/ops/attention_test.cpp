@@ -58,6 +58,16 @@ TEST_CASE("attention takes a bool or a float mask that broadcasts") {
   check_result(a, body, expected, dtype);
 }
 
+TEST_CASE("attention on bf16 is right over one tile of keys and over several") {
+  const Index keys = GENERATE(33, 601);
+  const Arrays a = {drawn({1, 2, 7, 9}, tl::bf16, -3, 3), drawn({1, 1, keys, 9}, tl::bf16),
+                    drawn({1, 1, keys, 17}, tl::bf16)};
+  const Matrix expected =
+      attended(a, 1.0 / 3, {keys}, [&](Index, Index i, Index j) { return j <= i + keys - 7 ? 0 : hidden_score; });
+  check_result(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[2], {.is_causal = true}); }, expected, tl::bf16);
+}
+
 TEST_CASE("keys past a batch's length have no effect, even if they are NaN") {
   const Arrays a = {drawn({3, 1, 2, 4}), drawn({3, 1, 6, 4}), drawn({3, 1, 6, 4}), array_of<std::int32_t>({5, 0, 1})};
   for (const Index b : {0, 1, 2}) a[1].data<float>()[24 * b + 23] = a[2].data<float>()[24 * b + 23] = NAN;
