@@ -122,7 +122,8 @@ MatmulType type_of(const PlanWriter& writer, const Product& product) {
   if (tuned.k > 0) type.block_k = tuned.k;
   if (tuned.n > 0) type.block_n = tuned.n;
   // The bf16 instructions flush subnormals, which only a product that is written in bf16 may do.
-  type.dot_instructions = type.a == writer.graph[product.node->tensor("a")].dtype;
+  const auto written = [&](std::string_view operand) { return writer.graph[product.node->tensor(operand)].dtype; };
+  type.dot_instructions = !is_float(type.a) || (written("a") == bf16 && written("b") == bf16);
   return type;
 }
 

@@ -94,6 +94,28 @@ TEST_CASE("the bounds admit an FMA, any order of a sum, and a half that stays pr
   CHECK_FALSE(Judged([](Tensor t) { return cast(cast(t, f16), f32); }, numbers({2049})).admits(numbers({2049})));
 }
 
+TEST_CASE("only a product of two bf16 tensors may flush subnormals", "[verify][oracle]") {
+  Floats elements(8 * 8);
+  for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = i % 2 == 0 ? 0x1p-130F : 0;
+  for (std::size_t i = 0; i < 8; i += 2) elements[i] = 0x1p100F;
+  const Array x = numbers(elements, bf16);
+  const Unary narrow = [](Tensor t) {
+    const Tensor square = reshape(t, {8, 8});
+    return matmul(square(Slice{1, 8}), square, {.transpose_b = true, .out_dtype = f32});
+  };
+  const Unary mixed = [](Tensor t) {
+    const Tensor square = reshape(t, {8, 8});
+    return matmul(square(Slice{1, 8}), cast(square, f32), {.transpose_b = true});
+  };
+  const Array flushed = Array::zeros({7, 8});
+  CHECK(Judged(narrow, x).admits(flushed));
+  CHECK_FALSE(Judged(mixed, x).admits(flushed));
+
+  const ScopedOption chosen("backend", GENERATE(from_range(backend_names())));
+  CHECK(Judged(narrow, x).admits(jit("narrow", narrow)(x)[0]));
+  CHECK(values(jit("mixed", mixed)(x)[0])[0] == 0x1p-28F);
+}
+
 TEST_CASE("the bounds catch small faults in long sums", "[verify][oracle]") {
   const Array x = Array::random({16, 300});
   const Judged product([](Tensor t) { return matmul(t, t, {.transpose_b = true}); }, x);
