@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "jit/matmul/matmul_dots.hpp"
-#include "jit/matmul/micro_kernel.hpp"
 #include "jit/matmul/transposed.hpp"
 #include "jit/support/caches.hpp"
 
@@ -71,6 +70,10 @@ Limits cache_limits(const MatrixProduct& product, bool packed, PanelFormat forma
     const std::int64_t steps = stays_in_place ? 128 : (product.m <= 32 ? 256 : 512);
     return {.rows = 128, .steps = steps, .columns = 512, .group_bytes = caches.l1 / 2};
   }
+  // A narrow result reads `a` just once, and the CPU's prefetcher does best on long rows.
+  const bool streams_a =
+      product.n <= 16 && product.a.dtype == f32 && product.b.dtype == f32 && product.a.has_adjacent_columns();
+  if (streams_a) return {.rows = 288, .steps = 2048, .columns = 512, .group_bytes = caches.l2 / 4};
   const bool widens_often = has_few_strips && product.b.dtype != f32;
   return {.rows = 288, .steps = widens_often ? 256 : 512, .columns = 512, .group_bytes = caches.l2 / 4};
 }
@@ -98,6 +101,13 @@ void fit_to_caches(Blocking& blocking, const MatrixProduct& product, bool packed
 }
 
 }  // namespace
+
+MicroKernels& choose_kernels(MicroKernels& usual, const MatrixProduct& product, std::int64_t packed_n) {
+  if (packed_n > 0) return usual.best_for(packed_n, /*is_read_once=*/false);  // So that all windows share one copy.
+  if (choose_method(product, /*packed=*/false) == Method::transposed_panels)
+    return usual.best_for(product.m, product.n <= strip_rows);
+  return usual.best_for(product.n, product.m <= strip_rows && product.b.has_adjacent_columns());
+}
 
 Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed, const MatmulType& type,
                          PanelFormat format) {

@@ -5,6 +5,7 @@
 
 #include "jit/matmul/matmul.hpp"
 #include "jit/matmul/matrix.hpp"
+#include "jit/matmul/micro_kernel.hpp"
 
 namespace tilery::detail {
 
@@ -30,6 +31,10 @@ struct Blocking {
   std::int64_t buffered_n = 0;  ///< The most columns of `b` that are copied at once.
   std::int64_t chunk_k = 0;     ///< A task's part of k. Less than k only for a small result.
 };
+
+/// `usual`, or its best stand-in for this shape. `packed_n` is the columns of the constant that `b` is a window on, or
+/// 0.
+[[nodiscard]] MicroKernels& choose_kernels(MicroKernels& usual, const MatrixProduct& product, std::int64_t packed_n);
 
 /// `product` is the first of `matrices`, and `packed` tells whether its `b` is a packed constant.
 [[nodiscard]] Blocking choose_blocking(const MatrixProduct& product, std::int64_t matrices, bool packed,

@@ -155,6 +155,10 @@ class MicroKernels {
     return {std::int64_t{traits_.lanes} * traits_.panel_vectors, elements_per_word(traits_.multiply)};
   }
 
+  /// These, or others for the same dtypes that are faster on so many columns. `is_read_once` tells that one strip
+  /// reads `b`, and could do so in place.
+  [[nodiscard]] virtual MicroKernels& best_for(std::int64_t /*columns*/, bool /*is_read_once*/) { return *this; }
+
   [[nodiscard]] MicroKernel get(const MicroShape& shape) {
     std::atomic<MicroKernel>& slot = kernels_[shape.index()];
     MicroKernel kernel = slot.load(std::memory_order_acquire);

@@ -122,7 +122,7 @@ extern "C" void tilery_emulate_cpu(detail::CpuFeatures& cpu) {
   const char* variable = std::getenv("EMULATED_CPU");
   const std::string_view name = variable == nullptr ? "" : variable;
   if (name == "avx512") {
-    emulated = {.avx2 = true, .avx512 = true, .avx512_vnni = true, .avx512_bf16 = true};
+    emulated = {.avx2 = true, .avx512 = true, .avx512_vnni = true, .avx512_bf16 = true, .halves_avx512 = true};
   } else if (name == "avx512-base") {
     emulated = {.avx2 = true, .avx512 = true};
   } else if (name == "avx-vnni") {

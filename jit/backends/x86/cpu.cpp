@@ -19,6 +19,8 @@ CpuFeatures detect_features() {
   found.avx_vnni = found.avx2 && has(Cpu::tAVX_VNNI);
   found.avx512_vnni = found.avx512 && has(Cpu::tAVX512_VNNI);
   found.avx512_bf16 = found.avx512 && has(Cpu::tAVX512_BF16);
+  constexpr int zen4_family = 0x19;
+  found.halves_avx512 = found.avx512 && has(Cpu::tAMD) && cpu.displayFamily == zen4_family;
   // The emulator of `./dev emulate` cannot answer CPUID. If it did, other libraries would use its instructions too.
   if (void* emulate = dlsym(RTLD_DEFAULT, "tilery_emulate_cpu"))
     reinterpret_cast<void (*)(CpuFeatures&)>(emulate)(found);

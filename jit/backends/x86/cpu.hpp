@@ -16,6 +16,7 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512_vnni = false;
   bool avx512_bf16 = false;
+  bool halves_avx512 = false;  ///< It computes 512 bits as two halves, and so no faster than AVX2.
 };
 
 [[nodiscard]] const CpuFeatures& cpu_features();

@@ -41,9 +41,23 @@ std::string name_of(const MicroKernels::Traits& traits, const MicroShape& shape)
                  shape.keeps ? "_keep" : "", stores[static_cast<int>(shape.store)]);
 }
 
+/// Whether AVX2 multiplies so many columns of floats at least as fast as AVX-512, whose last vector is emptier.
+bool suits_avx2(std::int64_t columns) {
+  if (!cpu_features().halves_avx512) return columns <= 8;
+  return columns < 64 || (columns < 256 && padded(columns, 8) < padded(columns, 16));
+}
+
 class GeneratedKernels final : public MicroKernels {
  public:
-  using MicroKernels::MicroKernels;
+  /// `simpler` has floats in place of bf16 pairs, or AVX2 in place of AVX-512's floats. Others have none.
+  GeneratedKernels(const Traits& traits, MicroKernels* simpler) : MicroKernels(traits), simpler_(simpler) {}
+
+  MicroKernels& best_for(std::int64_t columns, bool is_read_once) override {
+    if (simpler_ == nullptr) return *this;
+    // Pairs need a copy of `b` with its rows interleaved, which costs more than one strip gains from it.
+    const bool is_slower = traits().multiply == Multiply::bf16_pairs ? is_read_once : suits_avx2(columns);
+    return is_slower ? simpler_->best_for(columns, is_read_once) : *this;
+  }
 
   std::vector<MachineCode> machine_code(const MicroShape& shape) override { return {code_for(shape).machine_code()}; }
 
@@ -60,15 +74,20 @@ class GeneratedKernels final : public MicroKernels {
     return code_.try_emplace(index, std::move(code)).first->second;
   }
 
+  MicroKernels* simpler_;
   std::map<std::size_t, ExecutableCode> code_;
 };
 
 }  // namespace
 
 MicroKernels& x86_micro_kernels(Multiply multiply, X86Vectors vectors) {
+  MicroKernels* simpler = nullptr;
+  if (vectors == X86Vectors::avx512 && has_float_sums(multiply)) {
+    simpler = &x86_micro_kernels(Multiply::floats, multiply == Multiply::floats ? X86Vectors::avx2 : vectors);
+  }
   auto& all = lasting([] { return std::map<std::pair<Multiply, X86Vectors>, GeneratedKernels>(); });
   const std::lock_guard lock(fork_safe_mutex<GeneratedKernels>());
-  return all.try_emplace({multiply, vectors}, traits_for(multiply, vectors)).first->second;
+  return all.try_emplace({multiply, vectors}, traits_for(multiply, vectors), simpler).first->second;
 }
 
 }  // namespace tilery::detail

@@ -54,6 +54,18 @@ TEST_CASE("matmul is right for every count of rows and every tail of columns", "
   });
 }
 
+TEST_CASE("rows that share a half-empty last vector keep their own sums", "[matmul][tail]") {
+  for_each_kernel({{f32, f32}, {f32, i8}}, [](const MatmulType& type, const MatmulKernel& kernel) {
+    for (const int64_t m : {4, 5, 6, 35}) {
+      for (const int64_t n : {9, 10, 11, 12, 13, 28, 76}) {
+        Product(type, {.m = m, .k = 7, .n = n, .addend = Addend::matrix}).check(kernel);
+        Product(type, {.m = m, .k = 9, .n = n, .constant = true, .offsets = type.b == i8, .scales = type.b == i8})
+            .check(kernel);
+      }
+    }
+  });
+}
+
 TEST_CASE("matmul is right in each regime", "[matmul]") {
   const Case regime = GENERATE(
       Case{.m = 1, .k = 37, .n = 4200}, Case{.m = 5, .k = 555, .n = 301, .addend = Addend::bias},
@@ -69,6 +81,7 @@ TEST_CASE("matmul is right in each regime", "[matmul]") {
       Case{.m = 700, .k = 300, .n = 11, .a_order = Order::columns, .addend = Addend::out, .cores = 3},
       Case{.m = 50, .k = 4200, .n = 3, .a_order = Order::padded_columns, .constant = true, .addend = Addend::bias},
       Case{.m = 27, .k = 40, .n = 24, .addend = Addend::bias}, Case{.m = 40, .k = 270, .n = 7, .constant = true},
+      Case{.m = 131, .k = 2100, .n = 12, .addend = Addend::bias},
       Case{.m = 3, .k = 4, .n = 5, .batch = 700, .cores = 2},
       Case{.m = 1, .k = 30, .n = 40, .batch = 20, .shared_b = true, .addend = Addend::bias, .epilogue = true});
   for_each_kernel(main_types,
@@ -195,6 +208,21 @@ TEST_CASE("any window of a constant is right, and all share one packed copy", "[
   });
 }
 
+TEST_CASE("a narrow constant is packed once, for the kernels that then multiply by it", "[matmul][constant]") {
+  for_each_kernel(main_types, [](const MatmulType& type, const MatmulKernel& kernel) {
+    for (const Order order : {Order::rows, Order::columns}) {
+      for (const int64_t n : {8, 12, 72}) {
+        Product product(type, {.m = 3, .k = 20, .n = n, .b_order = order, .constant = true});
+        PretendedCores core;
+        kernel.pack(product.constant, product.b.ref.strides[1], product.b.ref.strides[2], core);
+        const int64_t packed_bytes = product.constant.packed_bytes();
+        product.check(kernel);
+        CHECK(product.constant.packed_bytes() == packed_bytes);
+      }
+    }
+  });
+}
+
 TEST_CASE("a NaN just after a window of a constant stays out of it", "[matmul][constant]") {
   for_each_kernel({{bf16, bf16}}, [](const MatmulType& type, const MatmulKernel& kernel) {
     Product product(type, {.m = 2, .k = 34, .n = 16, .constant = true});
@@ -286,6 +314,19 @@ class DryKernels final : public MicroKernels {
 
   MicroKernels& real_;
 };
+
+TEST_CASE("AVX-512 leaves narrow floats to AVX2, and a lone strip of bf16 to floats", "[matmul]") {
+  const auto chosen = [](Multiply multiply, int64_t columns, bool is_read_once) {
+    return x86_micro_kernels(multiply, X86Vectors::avx512).best_for(columns, is_read_once).name();
+  };
+  CHECK(chosen(Multiply::floats, 8, false) == "avx2 f32");
+  CHECK(chosen(Multiply::floats, 12, false) == (cpu_features().halves_avx512 ? "avx2 f32" : "avx512 f32"));
+  CHECK(chosen(Multiply::floats, 64, true) == "avx512 f32");
+  CHECK(chosen(Multiply::bf16_pairs, 8, false) == "avx512 bf16 pairs");
+  CHECK(chosen(Multiply::bf16_pairs, 64, true) == "avx512 f32");
+  CHECK(chosen(Multiply::bf16_pairs, 8, true) == "avx2 f32");
+  CHECK(chosen(Multiply::u8_quads, 8, true) == "avx512 VNNI");
+}
 
 TEST_CASE("the micro-kernels for AVX-512, VNNI and BF16 are generated with their own instruction", "[matmul]") {
   // The first byte of the instruction's prefix, the prefix's length, and the opcode.
