@@ -23,7 +23,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${config_dir} FILES
 # A static library leaves its dependencies and its link options to the user.
 if(tilery_library_type STREQUAL STATIC_LIBRARY)
   set(pc_requires "libhwy libhwy-contrib spdlog")
-  set(pc_link_options -Wl,-z,nodelete)
+  set(pc_link_options "-ldl -Wl,-z,nodelete")
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libhwy-dev, libspdlog-dev")
 endif()
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

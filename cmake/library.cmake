@@ -73,7 +73,7 @@ endif()
 target_link_libraries(
   tilery
   PUBLIC tilery_dsl Threads::Threads
-  PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog $<BUILD_INTERFACE:tilery_internal>)
+  PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:tilery_internal>)
 
 if(TILERY_UNITY)
   tilery_unite_folders(tilery)
