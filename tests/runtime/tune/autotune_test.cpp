@@ -24,7 +24,10 @@ Kernel badly_tiled() {
 }
 
 detail::Settings cache_at(const std::string& path) {
-  return {.log_level = detail::LogLevel::off, .tuning_cache = path};
+  detail::Settings settings;
+  settings.log_level = detail::LogLevel::off;
+  settings.tuning_cache = path;
+  return settings;
 }
 
 }  // namespace
