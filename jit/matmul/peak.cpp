@@ -1,17 +1,18 @@
 #include "jit/matmul/peak.hpp"
 
+#include <array>
 #include <vector>
 
 namespace tilery::detail {
 
 double multiply_at_peak(MicroKernels& kernels) {
   constexpr std::int64_t steps = 2048;  // So many that storing the sums does not count.
-  constexpr int rounds = 8;
+  constexpr int rounds = 2;             // And so few that an emulator gets through them.
   const PanelFormat format = kernels.format();
   const std::int64_t row_bytes = format.columns * word_bytes;
 
   // All rows of `a` and all steps of `b` are these same zeros. They start a line in, as VNNI reads a word before `a`.
-  alignas(cache_line) std::array<std::byte, cache_line + steps * word_bytes> zeros{};
+  alignas(cache_line) static std::array<std::byte, cache_line + steps * word_bytes> zeros{};
   std::vector<std::byte> sums(strip_rows * row_bytes);
   MicroCall call{};
   call.strips = call.blocks = 1;

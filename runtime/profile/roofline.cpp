@@ -41,7 +41,7 @@ double tasks_per_second(DeviceCore& owner, std::int64_t count, FunctionRef<void(
 
 /// `work` gives the number of operations that it did.
 double ops_per_second(DeviceCore& owner, FunctionRef<double()> work) {
-  return work() * tasks_per_second(owner, std::int64_t{32} * owner.cores(), [&](int, std::int64_t) { work(); });
+  return work() * tasks_per_second(owner, std::int64_t{128} * owner.cores(), [&](int, std::int64_t) { work(); });
 }
 
 /// Each task sweeps the `bytes` at `place(lane, index)`, until it has moved about `task_bytes`.
@@ -96,7 +96,7 @@ Roofline measure_roofline(int cores) {
   std::memset(buffer.data(), 1, buffer.size());  // Untouched pages would all be one page of zeros.
   return {
       owner.cores(),
-      {{float_peak, ops_per_second(owner, [] { return repeat_float_multiply_adds(10'000); })}},
+      {{float_peak, ops_per_second(owner, [] { return repeat_float_multiply_adds(4'000); })}},
       {private_level("L1", caches.l1, buffer, owner), private_level("L2", caches.l2, buffer, owner),
        MemoryLevel{"L3", static_cast<double>(caches.l3), shared_bandwidth(caches.l3 / 4, buffer, owner)},
        MemoryLevel{"memory", std::numeric_limits<double>::infinity(), shared_bandwidth(buffer.size(), buffer, owner)}}};

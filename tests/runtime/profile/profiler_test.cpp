@@ -118,10 +118,12 @@ TEST_CASE("the table counts each step's calls, operations and bytes, and the tra
   CHECK(rows.at(0).at("step").empty());
   CHECK_THAT(rows.at(1).at("step"), mentions("matmul"));
   CHECK(figure(1, "calls") == 3);
-  const auto near = [](double value) { return Catch::Matchers::WithinRel(value, 0.05); };
-  CHECK_THAT(figure(1, "gflop_per_s") * figure(1, "time_ms") * 1e6, near(3.0 * 2 * 96 * 64 * 128));
-  CHECK_THAT(figure(1, "gb_per_s") * figure(1, "time_ms") * 1e6, near(3.0 * 4 * (96 * 64 + 64 * 128 + 96 * 128)));
-  CHECK_THAT(figure(0, "call_us") * 3, near(figure(0, "time_ms") * 1e3));
+  // The file has three decimals, however small a busy machine makes a rate.
+  const auto near = [](double value) { return Catch::Matchers::WithinAbs(value, 0.001 * (1 + value)); };
+  const double ns = figure(1, "time_ms") * 1e6;
+  CHECK_THAT(figure(1, "gflop_per_s"), near(3.0 * 2 * 96 * 64 * 128 / ns));
+  CHECK_THAT(figure(1, "gb_per_s"), near(3.0 * 4 * (96 * 64 + 64 * 128 + 96 * 128) / ns));
+  CHECK_THAT(figure(0, "call_us"), near(figure(0, "time_ms") * 1e3 / 3));
   CHECK(figure(1, "call_us") > 0);
   CHECK(figure(1, "call_us") <= figure(0, "call_us"));
   double steps_ms = 0;
