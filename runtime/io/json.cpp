@@ -12,10 +12,46 @@ namespace {
 
 using nlohmann::json;
 
-/// Builds the document from the parser's events, and enforces the limits as it goes.
+/// Counts brackets and commas, which takes no memory and a fraction of the parser's time. It needs no valid syntax: the
+/// parser stops at the first fault, and up to there the counts are right.
+void check_json_limits(std::string_view text, const JsonLimits& limits) {
+  std::vector<std::size_t> entries;  // Of each list or object that is open.
+  std::size_t values = 1;
+  bool expects_entry = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t') continue;
+    if (letter == ']' || letter == '}') {
+      if (entries.size() <= 1) return;
+      entries.pop_back();
+    } else if (expects_entry) {
+      if (++values > limits.values) throw Error("the JSON has more than {} values, which is the limit", limits.values);
+      if (++entries.back() > limits.entries) {
+        throw Error("a list or object in the JSON has more than {} entries, which is the limit", limits.entries);
+      }
+    }
+    const bool opens = letter == '[' || letter == '{';
+    if (opens) entries.push_back(0);
+    if (entries.empty()) continue;
+    if (entries.size() > limits.depth) throw Error("the JSON nests deeper than the limit of {} levels", limits.depth);
+    expects_entry = opens || letter == ',';
+    if (letter == '"') {
+      while (++at < text.size() && text[at] != '"') at += text[at] == '\\' ? 1 : 0;
+    }
+  }
+}
+
+/// The library's destructor takes memory for a list of the children, and ends the process if there is none.
+void empty_from_the_leaves(json& value) {
+  if (!value.is_structured()) return;
+  for (json& child : value) empty_from_the_leaves(child);
+  value.clear();
+}
+
+/// Builds the document from the parser's events.
 class StrictJsonBuilder {
  public:
-  StrictJsonBuilder(json& root, const JsonLimits& limits) : next_member_(&root), limits_(limits) {}
+  explicit StrictJsonBuilder(json& root) : next_member_(&root) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -45,7 +81,6 @@ class StrictJsonBuilder {
 
  private:
   json& place(json value) {
-    if (++count_ > limits_.values) throw Error("the JSON has more than {} values, which is the limit", limits_.values);
     if (!open_.empty() && open_.back()->is_array()) return open_.back()->emplace_back(std::move(value));
     return *next_member_ = std::move(value);
   }
@@ -56,7 +91,6 @@ class StrictJsonBuilder {
   }
 
   bool open(json container) {
-    if (open_.size() == limits_.depth) throw Error("the JSON nests deeper than the limit of {} levels", limits_.depth);
     open_.push_back(&place(std::move(container)));
     return true;
   }
@@ -68,8 +102,6 @@ class StrictJsonBuilder {
 
   std::vector<json*> open_;
   json* next_member_;
-  JsonLimits limits_;
-  std::size_t count_ = 0;
 };
 
 const json& expect_json(bool holds, const json& value, std::string_view what, std::string_view wanted) {
@@ -88,9 +120,15 @@ json parse_json(std::string_view text, const JsonLimits& limits) {
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
     throw Error("invalid JSON: a zero byte at offset {}", zero);
   }
+  check_json_limits(text, limits);
   json root;
-  StrictJsonBuilder builder(root, limits);
-  json::sax_parse(text.data(), text.data() + text.size(), &builder);
+  try {
+    StrictJsonBuilder builder(root);
+    json::sax_parse(text.data(), text.data() + text.size(), &builder);
+  } catch (...) {
+    empty_from_the_leaves(root);
+    throw;
+  }
   return root;
 }
 

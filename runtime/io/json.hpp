@@ -15,10 +15,12 @@ namespace tilery::detail {
 struct JsonLimits {
   std::size_t bytes = std::size_t{256} << 20;
   std::size_t depth = 256;
-  std::size_t values = std::size_t{1} << 24;  ///< Bounds memory, as a value of two bytes in the file takes up to 100.
+  std::size_t values = std::size_t{1} << 24;   ///< Bounds memory, as a value of two bytes in the file takes up to 100.
+  std::size_t entries = std::size_t{1} << 20;  ///< Of one list or object.
 };
 
-/// Takes UTF-8 with or without a byte order mark, and any line ends. A syntax error gives its line and column.
+/// Takes UTF-8 with or without a byte order mark, and any line ends. A syntax error gives its line and column. A text
+/// beyond the limits is refused before any of it is built.
 [[nodiscard]] nlohmann::json parse_json(std::string_view text, const JsonLimits& limits = {});
 
 // Each of these throws unless `value` is of its type. `what` names the value in the message, as in "the shape".
