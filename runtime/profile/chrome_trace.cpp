@@ -9,11 +9,11 @@ std::string microseconds(std::int64_t ns) { return fixed(1e-3 * static_cast<doub
 
 /// The fields that all events with this title share.
 std::string fields_of(const Title& title) {
-  std::string details;
-  if (!title.kernel.empty()) details += "\"kernel\":" + json_quote(title.kernel);
-  if (!title.source.empty()) details += ",\"source\":" + json_quote(title.source);
+  JsonMembers details;
+  if (!title.kernel.empty()) details.add("kernel", json_quote(title.kernel));
+  if (!title.source.empty()) details.add("source", json_quote(title.source));
   const std::string name = title.kind == SpanKind::compile ? "compile " + title.name : title.name;
-  return message(R"("name":{},"cat":"{}","args":{{}})", json_quote(name), name_of(title.kind), details);
+  return message(R"("name":{},"cat":"{}","args":{})", json_quote(name), name_of(title.kind), details.on_one_line());
 }
 
 std::string lane_metadata(std::size_t thread, std::string_view field, const std::string& arguments) {

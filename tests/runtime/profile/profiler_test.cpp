@@ -186,13 +186,14 @@ TEST_CASE("any name stays text in all three files and in the table") {
   CHECK(page.find("src=") == std::string::npos);
 }
 
-TEST_CASE("a name that is not UTF-8 leaves the trace valid") {
+TEST_CASE("a name that is empty or not UTF-8 leaves the trace valid") {
+  const auto [name, shown] = GENERATE(table<std::string, std::string>({{"", ""}, {"a\xff", "a\xef\xbf\xbd"}}));
   const TempFolder folder;
   {
     const Profiler profiler(folder.path(), silent);
-    doubling("a\xff")(Array::zeros({8}));
+    jit(name, [](const Tensor& x) { return x * 2; })(Array::zeros({8}));
   }
-  CHECK(names_in(read_lanes(folder).at("host"), "launch") == std::vector<std::string>{"a\xef\xbf\xbd"});
+  CHECK(names_in(read_lanes(folder).at("host"), "launch") == std::vector{shown});
 }
 
 TEST_CASE("what would lose the profile is refused at the start") {
