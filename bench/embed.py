@@ -1,4 +1,4 @@
-"""Checks the `embed` example against transformers, and times it beside PyTorch and ONNX Runtime.
+"""Checks the `embed` example against sentence-transformers, and times it beside PyTorch and ONNX Runtime.
 
     python bench/embed.py FOLDER [--embed build/bin/embed] [--cores 1 2] [--json FILE]
 
@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import sentence_transformers
 import torch
 import transformers
 
@@ -89,7 +90,10 @@ def greatest_error(model: Model) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "embeddings.npy")
         subprocess.run([*model.command, "-o", str(path)], input="\n".join(sentences).encode(), check=True)
-        return float(np.abs(np.load(path) - model.pytorch(model.tokens(sentences))).max())
+        reference = sentence_transformers.SentenceTransformer(str(model.folder), device="cpu")
+        # A plain transformers folder says nothing of scaling, and embed then gives length 1.
+        expected = reference.encode(sentences, normalize_embeddings=not (model.folder / "modules.json").exists())
+        return float(np.abs(np.load(path) - expected).max())
 
 
 def milliseconds_to_first_result(model: Model, cores: int) -> float:
@@ -169,7 +173,7 @@ def main() -> int:
         parser.error("--rounds must be at least 2")
 
     model, cores = Model(args.folder, args.embed), max(args.cores)
-    error = figure("greatest difference from transformers", cores, greatest_error(model), "", MOST_ERROR)
+    error = figure("greatest difference from sentence-transformers", cores, greatest_error(model), "", MOST_ERROR)
     start_ms = statistics.median(milliseconds_to_first_result(model, cores) for _ in range(5))
     figures = [error, figure("process start to first result", cores, start_ms, "ms", MOST_START_MS)]
     rows = [timed_row(model, shape, count, args.rounds) for shape in args.shapes for count in args.cores]

@@ -79,7 +79,7 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
         rows = ["--filter", args.filter, *(f"--skip={text}" for text in args.skip)]
         return run_program([args.programs / f"bench_{name}", *rows, "--seconds", args.seconds], args)
     if not args.model:
-        print("\nembed is absent: it needs --model, and transformers and onnxruntime in --python")
+        print("\nembed is absent: it needs --model, and sentence-transformers and onnxruntime in --python")
     if not args.model or not wants(args, "encoder/"):
         return None
     return run_program([args.python, ROOT / "bench/embed.py", args.model, "--embed", args.programs / "embed"], args)

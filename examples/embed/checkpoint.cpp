@@ -1,62 +1,47 @@
 #include "checkpoint.hpp"
 
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include "settings.hpp"
 
 namespace embed {
 namespace {
 
 namespace tl = tilery;
 
-std::int64_t config_size(const nlohmann::json& config, const char* name) {
-  if (!config.contains(name)) throw tl::Error("\"{}\" is missing", name);
-  const nlohmann::json& size = config.at(name);
-  if (!size.is_number_integer() || size.get<std::int64_t>() < 1) {
-    throw tl::Error("\"{}\" is {}, not a positive integer", name, size.dump());
-  }
-  return size.get<std::int64_t>();
+/// `transformers` has several names for one function.
+std::string read_activation(const Settings& settings) {
+  const std::string name = settings.choice(
+      "hidden_act", {"gelu", "relu", "silu", "swish", "gelu_python", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"});
+  if (name == "swish") return "silu";
+  if (name == "gelu_python") return "gelu";
+  return name.starts_with("gelu_") ? "gelu_new" : name;
 }
 
-/// The first choice is the default.
-std::string config_word(const nlohmann::json& config, const char* name, const std::vector<std::string>& choices) {
-  const nlohmann::json word = config.value(name, nlohmann::json(choices[0]));
-  for (const std::string& choice : choices) {
-    if (word == choice) return choice;
-  }
-  throw tl::Error("\"{}\" is {}, but this encoder has only {}", name, word.dump(), choices);
-}
-
-Config parse_config(const nlohmann::json& json) {
-  if (!json.is_object()) throw tl::Error("it must hold an object");
-  config_word(json, "model_type", {"bert"});
-  config_word(json, "position_embedding_type", {"absolute"});
-  if (json.value("is_decoder", nlohmann::json()) == true) throw tl::Error("\"is_decoder\" is true, but must be false");
-  const nlohmann::json epsilon = json.value("layer_norm_eps", nlohmann::json(1e-12));
-  if (!epsilon.is_number()) throw tl::Error("\"layer_norm_eps\" is {}, not a number", epsilon.dump());
-  Config config{.layers = config_size(json, "num_hidden_layers"),
-                .heads = config_size(json, "num_attention_heads"),
-                .width = config_size(json, "hidden_size"),
-                .hidden_width = config_size(json, "intermediate_size"),
-                .words = config_size(json, "vocab_size"),
-                .positions = config_size(json, "max_position_embeddings"),
-                .token_types = json.contains("type_vocab_size") ? config_size(json, "type_vocab_size") : 2,
-                .activation = config_word(json, "hidden_act", {"gelu", "relu", "silu"}),
-                .epsilon = epsilon.get<double>()};
-  if (config.width % config.heads != 0) {
-    throw tl::Error("\"num_attention_heads\" is {}, which does not divide the \"hidden_size\" of {}", config.heads,
-                    config.width);
-  }
+Config read_config(const Settings& settings) {
+  settings.expect("model_type", "bert");
+  settings.expect("position_embedding_type", "absolute");
+  settings.expect("is_decoder", false);
+  if (settings.has("quantization_config")) settings.refuse("quantization_config", "embed takes plain floats");
+  if (settings.has("transformers_weights")) settings.refuse("transformers_weights", "embed takes the usual names");
+  Config config{.layers = settings.integer("num_hidden_layers", 1),
+                .heads = settings.integer("num_attention_heads", 1),
+                .width = settings.integer("hidden_size", 1),
+                .hidden_width = settings.integer("intermediate_size", 1),
+                .words = settings.integer("vocab_size", 1),
+                .positions = settings.integer("max_position_embeddings", 2),
+                .token_types = settings.has("type_vocab_size") ? settings.integer("type_vocab_size", 1) : 2,
+                .activation = read_activation(settings),
+                .epsilon = settings.number("layer_norm_eps").value_or(1e-12)};
+  if (config.width % config.heads != 0) settings.refuse("num_attention_heads", "must divide the \"hidden_size\"");
   return config;
 }
 
-Config read_config(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw tl::Error("{}: cannot open the model's configuration", path);
-  try {
-    return parse_config(nlohmann::json::parse(file));
-  } catch (const std::exception& error) {
-    throw tl::Error("{}: {}", path, error.what());
+/// The first that the folder has. A pickle cannot be read, but the error then says what to do with it.
+std::string find_weights(const std::string& folder) {
+  for (const char* name :
+       {"/model.safetensors", "/model.safetensors.index.json", "/pytorch_model.bin", "/pytorch_model.bin.index.json"}) {
+    if (is_present(folder + name)) return folder + name;
   }
+  return folder + "/model.safetensors";
 }
 
 /// A model with a task's head puts "bert." first, and older ones call a norm's weights gamma and beta.
@@ -70,9 +55,12 @@ std::vector<std::string> spellings_of(const std::string& name) {
 }  // namespace
 
 Checkpoint::Checkpoint(const std::string& folder)
-    : config_(read_config(folder + "/config.json")),
-      weights_path_(folder + "/model.safetensors"),
-      weights_(tl::load_safetensors(weights_path_)) {}
+    : config_(read_config(Settings::read(folder + "/config.json"))),
+      weights_path_(find_weights(folder)),
+      weights_(tl::load_safetensors(weights_path_)) {
+  const std::string adapter = folder + "/adapter_config.json";
+  if (is_present(adapter)) throw tl::Error("{}: embed applies no adapter; merge it into the weights", adapter);
+}
 
 tl::Array Checkpoint::weight(const std::string& name, const std::vector<std::int64_t>& shape) const {
   for (const std::string& spelling : spellings_of(name)) {

@@ -11,11 +11,11 @@ namespace embed {
 /// What config.json says of a BERT model.
 struct Config {
   std::int64_t layers, heads, width, hidden_width, words, positions, token_types;
-  std::string activation;
+  std::string activation;  ///< One that `ffn` has, or "gelu_new" for the tanh form of gelu.
   double epsilon;
 };
 
-/// The config.json and model.safetensors of a Hugging Face folder. Each error names the file and the entry at fault.
+/// The config.json and the weights of a Hugging Face folder. Each error names the file and the entry at fault.
 class Checkpoint {
  public:
   explicit Checkpoint(const std::string& folder);

@@ -3,6 +3,7 @@
 // know.
 #include "encoder.hpp"
 
+#include <algorithm>
 #include <string>
 
 namespace embed {
@@ -73,8 +74,11 @@ tl::Kernel transform_kernel(const Config& config) {
     for (Slice rows : tl::tiles(x.shape(0), 132, {.name = "tokens"})) {
       const Tensor y = tl::layer_norm(x(rows) + linear(attended(rows), out_weight, out_bias),
                                       {.weight = gain1, .bias = shift1, .eps = config.epsilon});
-      const Tensor change = tl::ffn(y, tl::transpose(up_weight, 0, 1), tl::transpose(down_weight, 0, 1),
-                                    config.activation, {.bias1 = up_bias, .bias2 = down_bias});
+      const Tensor change =
+          config.activation == "gelu_new"
+              ? linear(tl::gelu(linear(y, up_weight, up_bias), {.approximate = "tanh"}), down_weight, down_bias)
+              : tl::ffn(y, tl::transpose(up_weight, 0, 1), tl::transpose(down_weight, 0, 1), config.activation,
+                        {.bias1 = up_bias, .bias2 = down_bias});
       next(rows) = tl::layer_norm(y + change, {.weight = gain2, .bias = shift2, .eps = config.epsilon});
     }
     return next;
@@ -85,13 +89,34 @@ tl::Kernel transform_kernel(const Config& config) {
                                "down_bias", "gain2", "shift2"}));
 }
 
-Tensor pool(const Tensor& x, const Tensor& starts) {
-  const Tensor embeddings = tl::empty({starts.shape(0) - 1, x.shape(1)}, tl::f32);
-  for (Int sentence : tl::loop(embeddings.shape(0), {.name = "sentences"})) {
-    const Tensor mean = tl::mean(x(rows_of(starts, sentence)), {.dim = 0});
-    embeddings(sentence) = mean / tl::maximum(tl::sqrt(tl::sum(mean * mean)), 1e-12);
+/// `x` and `positions` have a row for each token of one sentence.
+Tensor pooled(PoolingMode mode, const Tensor& x, const Tensor& positions) {
+  const Tensor counts = tl::reshape(tl::cast(positions + 1, tl::f32), {x.valid_shape(0), 1});
+  switch (mode) {
+    case PoolingMode::first: return x(0);
+    case PoolingMode::last: return x(x.valid_shape(0) - 1);
+    case PoolingMode::max: return tl::amax(x, {.dim = 0});
+    case PoolingMode::sum_over_root: return tl::sum(x, {.dim = 0}) / tl::sqrt(tl::amax(counts));
+    case PoolingMode::weighted_mean: return tl::sum(x * counts, {.dim = 0}) / tl::sum(counts);
+    case PoolingMode::mean: break;
   }
-  return embeddings;
+  return tl::mean(x, {.dim = 0});
+}
+
+tl::Kernel pool_kernel(const Pooling& pooling, std::int64_t width) {
+  const auto pool = [pooling, width](Tensor x, Tensor positions, Tensor starts) {
+    const Tensor embeddings = tl::empty({starts.shape(0) - 1, width}, tl::f32);
+    for (Int sentence : tl::loop(embeddings.shape(0), {.name = "sentences"})) {
+      const Slice rows = rows_of(starts, sentence);
+      std::vector<Tensor> parts;
+      for (const PoolingMode mode : pooling.modes) parts.push_back(pooled(mode, x(rows), positions(rows)));
+      const Tensor joined = tl::cat(parts);
+      const Tensor kept = joined(Slice{0, width});
+      embeddings(sentence) = pooling.normalises ? kept / tl::maximum(tl::sqrt(tl::sum(joined * joined)), 1e-12) : kept;
+    }
+    return embeddings;
+  };
+  return tl::jit("pool", pool, {states_input("x"), tl::input("positions", {"tokens"}), starts_input()});
 }
 
 /// A linear layer or a norm: something with a weight, and a bias for each of its outputs.
@@ -119,11 +144,12 @@ Array view_of(const Tokens& values) { return Array::view(values.data(), {std::ss
 
 }  // namespace
 
-Encoder::Encoder(const Checkpoint& checkpoint)
-    : look_up_(look_up_kernel(checkpoint.config())),
+Encoder::Encoder(const Checkpoint& checkpoint, const Pooling& pooling)
+    : width_(std::min(checkpoint.config().width * std::ssize(pooling.modes), pooling.kept_width.value_or(INT64_MAX))),
+      look_up_(look_up_kernel(checkpoint.config())),
       attend_(attend_kernel(checkpoint.config())),
       transform_(transform_kernel(checkpoint.config())),
-      pool_(tl::jit("pool", pool, {states_input("x"), starts_input()})) {
+      pool_(pool_kernel(pooling, width_)) {
   const Config& config = checkpoint.config();
   const std::int64_t width = config.width, hidden = config.hidden_width;
   embeddings_ = {checkpoint.weight("embeddings.word_embeddings.weight", {config.words, width}),
@@ -157,7 +183,7 @@ Array Encoder::encode(const std::vector<Tokens>& sentences) const {
   for (const Layer& layer : layers_) {
     x = call(transform_, {x, call(attend_, {x, view_of(starts)}, layer.attention)}, layer.rest);
   }
-  return pool_(x, view_of(starts))[0];
+  return pool_(x, view_of(positions), view_of(starts))[0];
 }
 
 int Encoder::compile_count() const {

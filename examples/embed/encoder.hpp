@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "checkpoint.hpp"
+#include "pipeline.hpp"
 
 namespace embed {
 
@@ -13,9 +14,12 @@ using Tokens = std::vector<std::int32_t>;
 /// A BERT sentence encoder. Its four kernels are compiled once, and serve every layer, batch size and length.
 class Encoder {
  public:
-  explicit Encoder(const Checkpoint& checkpoint);
+  explicit Encoder(const Checkpoint& checkpoint, const Pooling& pooling = {});
 
-  /// A row for each sentence: the mean over its tokens of the last layer's output, scaled to length 1.
+  /// The width of an embedding.
+  [[nodiscard]] std::int64_t width() const { return width_; }
+
+  /// A row for each sentence: the last layer's output, pooled over its tokens.
   [[nodiscard]] tilery::Array encode(const std::vector<Tokens>& sentences) const;
 
   [[nodiscard]] int compile_count() const;
@@ -26,6 +30,7 @@ class Encoder {
     Weights attention, rest;
   };
 
+  std::int64_t width_;
   tilery::Kernel look_up_, attend_, transform_, pool_;
   Weights embeddings_;
   std::vector<Layer> layers_;

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <numeric>
@@ -27,19 +28,41 @@ struct Batch {
   std::vector<embed::Tokens> sentences;
 };
 
-/// Waits for one line and takes those that have come with it, so that a pipe or a person gets each answer at once.
-Batch read_batch(const embed::Tokenizer& tokenizer) {
-  constexpr std::size_t enough_tokens = 2048;
-  Batch batch;
-  std::size_t tokens = 0;
-  for (std::string line; tokens < enough_tokens && std::getline(std::cin, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    tokens += batch.sentences.emplace_back(tokenizer.encode(line)).size();
-    batch.lines.push_back(line);
-    if (std::cin.rdbuf()->in_avail() <= 0) break;
+class Reader {
+ public:
+  Reader(const embed::Pipeline& pipeline, const embed::Config& config)
+      : tokenizer_(embed::read_tokenizer(pipeline, config)), prompt_(pipeline.prompt) {}
+
+  /// An error starts with `source`.
+  [[nodiscard]] embed::Tokens tokens_of(const std::string& text, const std::string& source) const {
+    try {
+      return tokenizer_.encode(prompt_ + text);
+    } catch (const tl::Error& error) {
+      throw tl::Error("{}: {}", source, error.what());
+    }
   }
-  return batch;
-}
+
+  /// Waits for one line and takes those that have come with it, so that a pipe or a person gets each answer at once.
+  Batch next_batch() {
+    constexpr std::size_t enough_tokens = 2048;
+    Batch batch;
+    std::size_t tokens = 0;
+    for (std::string line; tokens < enough_tokens && std::getline(std::cin, line);) {
+      if (++line_number_ == 1 && line.starts_with(embed::byte_order_mark)) line.erase(0, embed::byte_order_mark.size());
+      if (line.ends_with('\r')) line.pop_back();
+      tokens += batch.sentences.emplace_back(tokens_of(line, "line " + std::to_string(line_number_))).size();
+      batch.lines.push_back(line);
+      if (std::cin.rdbuf()->in_avail() <= 0) break;
+    }
+    if (std::cin.bad()) throw tl::Error("cannot read standard input");
+    return batch;
+  }
+
+ private:
+  embed::Tokenizer tokenizer_;
+  std::string prompt_;
+  std::int64_t line_number_ = 0;
+};
 
 std::span<const float> elements(const tl::Array& array) {
   return {array.data<const float>(), static_cast<std::size_t>(array.size())};
@@ -55,11 +78,15 @@ void print_rows(std::span<const float> values, std::size_t width) {
   std::cout << text << std::flush;
 }
 
-/// The embeddings have length 1, so their dot product is the cosine of their angle.
+double cosine_of(std::span<const float> a, std::span<const float> b) {
+  const auto dot = [](auto x, auto y) { return std::inner_product(x.begin(), x.end(), y.begin(), 0.0); };
+  return dot(a, b) / std::max(std::sqrt(dot(a, a) * dot(b, b)), 1e-24);
+}
+
 void print_ranking(const std::vector<std::string>& lines, std::span<const float> rows, std::span<const float> query) {
   std::vector<std::pair<double, std::size_t>> ranking;
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    ranking.emplace_back(std::inner_product(query.begin(), query.end(), &rows[i * query.size()], 0.0), i);
+    ranking.emplace_back(cosine_of(query, rows.subspan(i * query.size(), query.size())), i);
   }
   std::stable_sort(ranking.begin(), ranking.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
   std::cout << std::fixed << std::setprecision(4);
@@ -67,14 +94,16 @@ void print_ranking(const std::vector<std::string>& lines, std::span<const float>
 }
 
 void serve(const Request& request) {
-  const embed::Checkpoint checkpoint(request.folder);
-  const embed::Encoder encoder(checkpoint);
-  const embed::Tokenizer tokenizer(request.folder, checkpoint.config().positions);
-  const std::int64_t width = checkpoint.config().width;
+  const embed::Pipeline pipeline = embed::read_pipeline(request.folder);
+  const embed::Checkpoint checkpoint(pipeline.folder);
+  const embed::Encoder encoder(checkpoint, pipeline.pooling);
+  Reader reader(pipeline, checkpoint.config());
+  const embed::Tokens query = reader.tokens_of(request.query.value_or(""), "--query");
+  const std::int64_t width = encoder.width();
 
   std::vector<std::string> lines;
   std::vector<float> rows;
-  for (Batch batch = read_batch(tokenizer); !batch.lines.empty(); batch = read_batch(tokenizer)) {
+  for (Batch batch = reader.next_batch(); !batch.lines.empty(); batch = reader.next_batch()) {
     const tl::Array embeddings = encoder.encode(batch.sentences);
     const std::span<const float> values = elements(embeddings);
     if (request.output || request.query) {
@@ -85,14 +114,14 @@ void serve(const Request& request) {
     }
   }
   if (request.output) tl::save_npy(*request.output, tl::Array::view(rows.data(), {std::ssize(lines), width}));
-  if (request.query) print_ranking(lines, rows, elements(encoder.encode({tokenizer.encode(*request.query)})));
+  if (request.query) print_ranking(lines, rows, elements(encoder.encode({query})));
   if (!std::cout.flush()) throw tl::Error("cannot write to standard output");
 }
 
 int run_command(int argc, char** argv) {
   Request request;
   CLI::App app("Reads one sentence a line from standard input, and prints the embedding of each on a line.");
-  app.add_option("folder", request.folder, "A Hugging Face folder: config.json, model.safetensors and vocab.txt")
+  app.add_option("folder", request.folder, "A BERT model, as sentence-transformers or transformers saves it")
       ->required();
   app.add_option_function<std::string>(
       "-o,--output", [&](const std::string& path) { request.output = path; },
@@ -112,7 +141,7 @@ int run_command(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::ios::sync_with_stdio(false);  // Gives std::cin a buffer of its own, which `read_batch` looks into.
+  std::ios::sync_with_stdio(false);  // Gives std::cin a buffer of its own, which `next_batch` looks into.
   try {
     return run_command(argc, argv);
   } catch (const std::exception& error) {

@@ -1,109 +1,54 @@
 #include "tokenizer.hpp"
 
 #include <algorithm>
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include <functional>
+#include <string>
 #include <tilery/tilery.hpp>
 #include <utility>
 
 namespace embed {
 namespace {
 
-constexpr std::ptrdiff_t longest_word = 100;  // In characters. A longer word is unknown.
-
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
 
-/// `transformers` writes null for a setting that has its default.
-template <class T>
-T tokenizer_setting(const nlohmann::json& settings, const char* name, const T& fallback) {
-  const auto entry = settings.find(name);
-  if (entry == settings.end() || entry->is_null()) return fallback;
-  try {
-    return (entry->is_object() ? entry->at("content") : *entry).get<T>();
-  } catch (const nlohmann::json::exception&) {
-    throw tilery::Error("\"{}\" is {}, but must be a value like {}", name, entry->dump(),
-                        nlohmann::json(fallback).dump());
+/// Appends the id of each of `tokens` that is in the text, and hands the stretches between them to `append_plain`.
+void append_around(const std::vector<AddedToken>& tokens, std::string_view text, std::vector<std::int32_t>& ids,
+                   const auto& append_plain) {
+  for (std::size_t at = 0; at < text.size();) {
+    const auto starts_here = [&](const AddedToken& token) { return text.substr(at).starts_with(token.text); };
+    const auto token = std::ranges::find_if(tokens, starts_here);
+    if (token == tokens.end()) {
+      ++at;
+      continue;
+    }
+    append_plain(text.substr(0, at));
+    ids.push_back(token->id);
+    text.remove_prefix(std::exchange(at, 0) + token->text.size());
   }
+  append_plain(text);
 }
 
 }  // namespace
 
-Tokenizer::Tokenizer(const std::string& folder, std::size_t max_tokens) : max_tokens_(max_tokens) {
-  read_vocabulary(folder + "/vocab.txt");
-  const std::string path = folder + "/tokenizer_config.json";
-  try {
-    read_configuration(path);
-  } catch (const nlohmann::json::exception& error) {
-    throw tilery::Error("{}: {}", path, error.what());
-  } catch (const tilery::Error& error) {
-    throw tilery::Error("the tokeniser of {}: {}", folder, error.what());
+Tokenizer::Tokenizer(TokenizerSpec spec) : spec_(std::move(spec)) {
+  for (AddedToken token : spec_.vocabulary.added) {
+    if (token.is_folded) token.text = folded(token.text, spec_.rules);
+    if (!token.text.empty()) (token.is_folded ? folded_tokens_ : spelt_tokens_).push_back(token);
   }
-}
-
-void Tokenizer::read_vocabulary(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw tilery::Error("{}: cannot open the vocabulary", path);
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::string token;
-  for (std::int32_t id = 0; std::getline(file, token); ++id) {
-    if (id == 0 && token.starts_with(byte_order_mark)) token.erase(0, byte_order_mark.size());
-    token.erase(token.find_last_not_of(" \t\r") + 1);
-    vocabulary_[token] = id;
+  for (std::vector<AddedToken>* tokens : {&spelt_tokens_, &folded_tokens_}) {
+    std::ranges::stable_sort(*tokens, std::greater(), [](const AddedToken& token) { return token.text.size(); });
   }
-}
-
-void Tokenizer::read_configuration(const std::string& path) {
-  std::ifstream file(path);
-  const nlohmann::json settings = file ? nlohmann::json::parse(file) : nlohmann::json::object();
-  if (!settings.is_object()) throw tilery::Error("tokenizer_config.json must hold an object");
-
-  rules_.lower_case = tokenizer_setting(settings, "do_lower_case", true);
-  rules_.strip_accents = tokenizer_setting(settings, "strip_accents", rules_.lower_case);
-  rules_.split_ideographs = tokenizer_setting(settings, "tokenize_chinese_chars", true);
-
-  // A model without a limit has 10^30 here, which no integer holds.
-  const auto positions = static_cast<double>(max_tokens_);
-  const double longest = std::min(positions, tokenizer_setting(settings, "model_max_length", positions));
-  if (longest < 2) throw tilery::Error("a longest length of {} leaves no room for [CLS] and [SEP]", longest);
-  max_tokens_ = static_cast<std::size_t>(longest);
-
-  const auto add_special = [&](const char* name, const std::string& usual, bool needed) {
-    const std::string text = tokenizer_setting(settings, name, usual);
-    const auto entry = vocabulary_.find(text);
-    if (entry != vocabulary_.end() && !text.empty()) return literals_.emplace_back(Literal{text, entry->second}).id;
-    if (needed) throw tilery::Error("vocab.txt has no line \"{}\", which is the {}", text, name);
-    return -1;
-  };
-  first_id_ = add_special("cls_token", "[CLS]", true);
-  last_id_ = add_special("sep_token", "[SEP]", true);
-  unknown_id_ = add_special("unk_token", "[UNK]", true);
-  add_special("pad_token", "[PAD]", false);
-  add_special("mask_token", "[MASK]", false);
-
-  for (const auto& added : settings.value("added_tokens_decoder", nlohmann::json::object())) {
-    const std::string text = added.at("content");
-    if (std::ranges::find(literals_, text, &Literal::text) == literals_.end()) {
-      throw tilery::Error("it has the added token \"{}\", but only BERT's five special tokens are supported", text);
-    }
-  }
-}
-
-const Tokenizer::Literal* Tokenizer::literal_at(std::string_view text) const {
-  const Literal* best = nullptr;
-  for (const Literal& literal : literals_) {
-    if (text.starts_with(literal.text) && (best == nullptr || literal.text.size() > best->text.size())) best = &literal;
-  }
-  return best;
 }
 
 // Takes the longest known prefix again and again. If any part has none, the whole word is unknown.
 void Tokenizer::append_pieces(std::string_view word, std::vector<std::int32_t>& ids) const {
+  const auto& pieces = spec_.vocabulary.pieces;
   const std::size_t before = ids.size();
   std::size_t start = 0;
   std::size_t end = std::ranges::count_if(word, starts_character) > longest_word ? 0 : word.size();
   while (start < end) {
-    const auto piece = vocabulary_.find(std::string(start == 0 ? "" : "##").append(word, start, end - start));
-    if (piece == vocabulary_.end()) {
+    const auto piece = pieces.find(std::string(start == 0 ? "" : "##").append(word, start, end - start));
+    if (piece == pieces.end()) {
       --end;
     } else {
       ids.push_back(piece->second);
@@ -112,25 +57,27 @@ void Tokenizer::append_pieces(std::string_view word, std::vector<std::int32_t>& 
   }
   if (start == word.size()) return;
   ids.resize(before);
-  ids.push_back(unknown_id_);
+  ids.push_back(spec_.vocabulary.unknown_id);
+}
+
+void Tokenizer::append_words(std::string_view folded_text, std::vector<std::int32_t>& ids) const {
+  for (const std::string& word : split_words(folded_text)) {
+    if (spec_.keeps_end || ids.size() < spec_.max_tokens) append_pieces(word, ids);
+  }
 }
 
 std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {
-  std::vector<std::int32_t> ids = {first_id_};
-  while (!text.empty() && ids.size() < max_tokens_) {
-    std::size_t plain = 0;
-    while (plain < text.size() && literal_at(text.substr(plain)) == nullptr) ++plain;
-    for (const std::string& word : split_words(text.substr(0, plain), rules_)) {
-      if (ids.size() < max_tokens_) append_pieces(word, ids);
-    }
-    text.remove_prefix(plain);
-    if (const Literal* literal = literal_at(text)) {
-      ids.push_back(literal->id);
-      text.remove_prefix(literal->text.size());
-    }
-  }
-  ids.resize(std::min(ids.size(), max_tokens_ - 1));
-  ids.push_back(last_id_);
+  if (!is_utf8(text)) throw tilery::Error("the text is not UTF-8; convert it first, as with iconv");
+  std::vector<std::int32_t> ids;
+  append_around(spelt_tokens_, text, ids, [&](std::string_view stretch) {
+    append_around(folded_tokens_, folded(stretch, spec_.rules), ids,
+                  [&](std::string_view rest) { append_words(rest, ids); });
+  });
+  const std::size_t kept = std::min(ids.size(), spec_.max_tokens - 2);
+  if (spec_.keeps_end) ids.erase(ids.begin(), ids.end() - static_cast<std::ptrdiff_t>(kept));
+  ids.resize(kept);
+  ids.insert(ids.begin(), spec_.vocabulary.first_id);
+  ids.push_back(spec_.vocabulary.last_id);
   return ids;
 }
 

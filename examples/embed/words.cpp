@@ -17,14 +17,17 @@ const utf8proc_uint8_t* utf8_bytes(std::string_view text) {
   return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
 }
 
+/// Stops, and gives false, at bytes that are not UTF-8.
 template <class Visit>
-void for_each_code_point(std::string_view text, const Visit& visit) {
+bool for_each_code_point(std::string_view text, const Visit& visit) {
   while (!text.empty()) {
     CodePoint c = 0;
     const auto length = utf8proc_iterate(utf8_bytes(text), std::ssize(text), &c);
-    if (length > 0) visit(c);
-    text.remove_prefix(length > 0 ? length : 1);
+    if (length <= 0) return false;
+    visit(c);
+    text.remove_prefix(length);
   }
+  return true;
 }
 
 void append_utf8(std::string& text, CodePoint c) {
@@ -59,7 +62,7 @@ bool is_ideograph(CodePoint c) {
   return std::ranges::any_of(ranges, [c](auto range) { return range.first <= c && c <= range.second; });
 }
 
-/// Valid UTF-8 without control characters, whose only white space is the blank.
+/// The text without control characters. Its only white space is the blank.
 std::string cleaned(std::string_view text, WordRules rules) {
   std::string clean;
   for_each_code_point(text, [&](CodePoint c) {
@@ -82,24 +85,35 @@ std::string without_accents(std::string_view text) {
   return bare;
 }
 
-void append_lower_case(std::string& word, CodePoint c) {
-  append_utf8(word, utf8proc_tolower(c));
-  // The dotted capital I is the one letter whose lower case is two code points.
-  if (c == 0x130) append_utf8(word, 0x307);
+std::string in_lower_case(std::string_view text) {
+  std::string lower;
+  for_each_code_point(text, [&](CodePoint c) {
+    append_utf8(lower, utf8proc_tolower(c));
+    // The dotted capital I is the one letter whose lower case is two code points.
+    if (c == 0x130) append_utf8(lower, 0x307);
+  });
+  return lower;
 }
 
 }  // namespace
 
-std::vector<std::string> split_words(std::string_view text, WordRules rules) {
+bool is_utf8(std::string_view text) {
+  return for_each_code_point(text, [](CodePoint) {});
+}
+
+std::string folded(std::string_view text, WordRules rules) {
   std::string clean = cleaned(text, rules);
   if (rules.strip_accents) clean = without_accents(clean);
+  return rules.lower_case ? in_lower_case(clean) : clean;
+}
 
+std::vector<std::string> split_words(std::string_view folded_text) {
   std::vector<std::string> words;
   bool in_word = false;
-  for_each_code_point(clean, [&](CodePoint c) {
+  for_each_code_point(folded_text, [&](CodePoint c) {
     if (c != ' ') {
       if (!in_word || is_punctuation(c)) words.emplace_back();
-      (rules.lower_case ? append_lower_case : append_utf8)(words.back(), c);
+      append_utf8(words.back(), c);
     }
     in_word = c != ' ' && !is_punctuation(c);
   });

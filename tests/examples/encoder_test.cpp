@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/plain_math.hpp"
@@ -44,15 +45,30 @@ class TinyBert {
                                     "}");
   }
 
+  /// Makes this a folder of sentence-transformers. `last_class` is that of a third module, if there is one.
+  void write_modules(const std::string& pooling, const std::string& last_class = "") const {
+    const auto module = [](const std::string& path, const std::string& type) {
+      return R"({"path": ")" + path + R"(", "type": "sentence_transformers.models.)" + type + "\"}";
+    };
+    folder.write("modules.json", "[" + module("", "Transformer") + "," + module("1_Pooling", "Pooling") +
+                                     (last_class.empty() ? "" : "," + module("2", last_class)) + "]");
+    std::filesystem::create_directory(folder.path("1_Pooling"));
+    folder.write("1_Pooling/config.json", pooling);
+  }
+
   const std::string& saved() const {
     tl::save_safetensors(folder.path("model.safetensors"), weights);
     return folder.path();
   }
 
+  [[nodiscard]] Matrix states(const embed::Tokens& tokens) const {
+    return layer("encoder.layer.1.", layer("encoder.layer.0.", look_up(tokens)));
+  }
+
   [[nodiscard]] Matrix encode(const std::vector<embed::Tokens>& sentences) const {
     Matrix embeddings = plain::no_rows(12);
     for (const embed::Tokens& tokens : sentences) {
-      const Matrix x = layer("encoder.layer.1.", layer("encoder.layer.0.", look_up(tokens)));
+      const Matrix x = states(tokens);
       const Matrix sum = plain::product(Matrix(1, x.rows, [](Index, Index) { return 1; }), x);
       const double length = std::sqrt(plain::product(sum, sum.transposed())(0, 0));
       embeddings.append_rows(sum.map([&](double value) { return value / length; }));
@@ -68,7 +84,13 @@ class TinyBert {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
 
+  [[nodiscard]] tl::Array embeddings_of(const std::string& input) const {
+    REQUIRE(run(input, "-o '" + folder.path("out.npy") + "'") == 0);
+    return tl::load_npy(folder.path("out.npy"));
+  }
+
   TempFolder folder;
+  double (*activation)(double) = plain::gelu;
   std::map<std::string, tl::Array> weights;
 
  private:
@@ -104,7 +126,7 @@ class TinyBert {
     const Matrix attended = plain::attention_by_heads(project("query"), project("key"), project("value"), 3, 0.5,
                                                       [](Index, Index, Index) { return 0; });
     const Matrix y = normalised(name + "attention.output.", x + linear(name + "attention.output.dense", attended));
-    const Matrix hidden = linear(name + "intermediate.dense", y).map(plain::gelu);
+    const Matrix hidden = linear(name + "intermediate.dense", y).map(activation);
     return normalised(name + "output.", y + linear(name + "output.dense", hidden));
   }
 };
@@ -168,4 +190,86 @@ TEST_CASE("the program saves embeddings, cuts long texts, and ranks by a query")
   CHECK(std::abs(std::stod(model.folder.read("printed")) - model.encode({{2, 5, 3}})(0, 0)) <= 1e-5);
   REQUIRE(model.run("", "-o '" + saved + "'") == 0);
   CHECK(tl::load_npy(saved).shape() == std::vector<Index>{0, 12});
+}
+
+TEST_CASE("gelu_new is the tanh form of gelu") {
+  TinyBert model;
+  model.write_config(R"(, "hidden_act": "gelu_new")");
+  const tl::Array got = load_encoder(model).encode({{2, 5, 6, 3}});
+  const double from_exact_form = plain::error(got, model.encode({{2, 5, 6, 3}}));
+  model.activation = [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); };
+  CHECK(plain::error(got, model.encode({{2, 5, 6, 3}})) <= std::min(1e-5, from_exact_form / 4));
+}
+
+TEST_CASE("the weights may be in shards, and a pickle is named as one") {
+  const TinyBert model;
+  model.folder.write("pytorch_model.bin", "\x80\x02 as torch.save begins");
+  CHECK_THROWS_WITH(embed::Checkpoint(model.folder.path()), mentions("pytorch_model.bin: this is a pickle"));
+  std::string index;
+  for (const auto& [name, weight] : model.weights) {
+    tl::save_safetensors(model.folder.path(name), {{name, weight}});
+    index += (index.empty() ? "\"" : ", \"") + name + "\": \"" + name + "\"";
+  }
+  model.folder.write("model.safetensors.index.json", "{\"weight_map\": {" + index + "}}");
+  const embed::Encoder encoder{embed::Checkpoint(model.folder.path())};
+  CHECK(plain::error(encoder.encode({{2, 5, 3}}), model.encode({{2, 5, 3}})) <= 1e-5);
+}
+
+TEST_CASE("the program pools as modules.json says, in either spelling") {
+  const TinyBert model;
+  model.write_modules(
+      GENERATE(R"({"pooling_mode": ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]})",
+               R"({"pooling_mode_lasttoken": true, "pooling_mode_cls_token": true, "pooling_mode_mean_tokens": true,
+          "pooling_mode_max_tokens": true, "pooling_mode_mean_sqrt_len_tokens": true,
+          "pooling_mode_weightedmean_tokens": true})"));
+  Matrix expected = plain::no_rows(6 * 12);
+  for (const embed::Tokens& tokens : {embed::Tokens{2, 3}, {2, 5, 6, 7, 3}}) {
+    const Matrix x = model.states(tokens);
+    const auto count = static_cast<double>(x.rows);
+    expected.append_rows(Matrix(1, 6 * 12, [&](Index, Index column) {
+      const Index j = column % 12;
+      double most = x(0, j), sum = 0, weighted = 0;
+      for (Index i = 0; i < x.rows; ++i) {
+        most = std::max(most, x(i, j));
+        sum += x(i, j);
+        weighted += x(i, j) * static_cast<double>(i + 1) / (count * (count + 1) / 2);
+      }
+      return std::vector{x(0, j), most, sum / count, sum / std::sqrt(count), weighted, x(x.rows - 1, j)}[column / 12];
+    }));
+  }
+  CHECK(plain::error(model.embeddings_of("\ncats purr dogs\n"), expected) <= 1e-5);
+  REQUIRE(model.run("cats\ndogs\n", "--query dogs") == 0);
+  CHECK(model.folder.read("printed").starts_with("1.0000\tdogs\n"));
+}
+
+TEST_CASE("the program puts the prompt first, cuts at max_seq_length, and keeps truncate_dim of the unit vector") {
+  const TinyBert model;
+  model.write_modules(R"({"pooling_mode": "mean"})", "Normalize");
+  model.folder.write("sentence_bert_config.json", R"({"max_seq_length": 4})");
+  model.folder.write("config_sentence_transformers.json",
+                     R"({"prompts": {"q": "dogs "}, "default_prompt_name": "q", "truncate_dim": 5})");
+  const Matrix whole = model.encode({{2, 7, 5, 3}});
+  CHECK(plain::error(model.embeddings_of("cats purr\n"), Matrix(1, 5, [&](Index i, Index j) { return whole(i, j); })) <=
+        1e-5);
+}
+
+TEST_CASE("a step or setting that the program lacks is refused by name") {
+  const TinyBert model;
+  const auto read = [&] { return embed::read_pipeline(model.folder.path()); };
+  model.write_modules("{}", "Dense");
+  CHECK_THROWS_WITH(read(), mentions("modules.json[2]") && mentions("Dense"));
+  model.write_modules(R"({"pooling_mode": "median"})");
+  CHECK_THROWS_WITH(read(), mentions("1_Pooling/config.json") && mentions("median"));
+  model.write_modules(R"({"include_prompt": false})");
+  model.folder.write("config_sentence_transformers.json", R"({"prompts": {"q": "a"}, "default_prompt_name": "q"})");
+  CHECK_THROWS_WITH(read(), mentions("include_prompt"));
+  model.folder.write("sentence_bert_config.json", R"({"tokenizer_args": {"truncation_side": "left"}})");
+  CHECK_THROWS_WITH(read(), mentions("tokenizer_args"));
+}
+
+TEST_CASE("input that is not UTF-8 is an error that names the line") {
+  const TinyBert model;
+  CHECK(model.run("cats\n\ncaf\xE9\n", "-o '" + model.folder.path("out.npy") + "'") == 2);
+  CHECK_THAT(model.folder.read("printed"), mentions("line 3: the text is not UTF-8"));
+  CHECK_FALSE(std::filesystem::exists(model.folder.path("out.npy")));
 }
