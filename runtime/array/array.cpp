@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "dsl/error.hpp"
+#include "jit/support/float_mode.hpp"
 #include "jit/support/half.hpp"
 #include "runtime/array/storage.hpp"
 
@@ -135,6 +136,7 @@ Array Array::zeros(std::vector<std::int64_t> shape, DType dtype) {
 }
 
 Array Array::random(std::vector<std::int64_t> shape, DType dtype, RandomOptions options) {
+  const detail::DefaultFloatMode float_mode;
   if (!std::isfinite(options.high - options.low)) {
     throw Error("random: the range from {} to {} is not finite", options.low.value, options.high.value);
   }
@@ -159,6 +161,7 @@ Array Array::view(const void* data, DType dtype, std::vector<std::int64_t> shape
 Array Array::to(DType dtype) const {
   const Array result = empty(shape(), dtype);
   if (size() == 0) return result;
+  const detail::DefaultFloatMode float_mode;
   const RowConverter convert = row_converter(this->dtype(), dtype);
   if (is_contiguous()) {
     convert(raw_data(), 1, size(), result.raw_data());

@@ -14,7 +14,6 @@
 #include "runtime/cases/program/op_reader.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/json.hpp"
-#include "runtime/io/safetensors.hpp"
 #include "runtime/options/option_table.hpp"
 #include "runtime/source/tracing.hpp"
 
@@ -90,7 +89,7 @@ std::string tensor_of(const json& output, const std::string& name) {
 }
 
 /// An output that names an argument with stores is what that holds in the end. Any other is returned.
-Returned read_outputs(const json& outputs, const std::map<std::string, Array>& data, Case& loaded) {
+Returned read_outputs(const json& outputs, const TensorFile& data, Case& loaded) {
   const Signature& signature = loaded.source.signature;
   std::map<std::string, std::size_t> stored_to;
   for (std::size_t i = 0; i < signature.size(); ++i) {
@@ -112,7 +111,7 @@ Returned read_outputs(const json& outputs, const std::map<std::string, Array>& d
       if (!stored_to.contains(tensor)) returned.emplace_back(output.name, tensor);
       output.tolerance = read_tolerance(entry);
     });
-    if (data.contains(output.name)) output.golden = data.at(output.name);
+    if (const Array* golden = data.find(output.name)) output.golden = *golden;
     loaded.outputs.push_back(std::move(output));
   }
   return returned;
@@ -157,7 +156,7 @@ struct ProgramBody {
   Returned returned;
 };
 
-Case read_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory) {
+Case read_case(const ProgramFile& file, const TensorFile& data, std::int64_t memory) {
   const json& program = *file.document;
   check_header(program);
   Case loaded{.path = file.path, .expected_ops = read_words(program, "expect_ops")};
@@ -195,7 +194,7 @@ const Array& Case::result(const CaseOutput& output, const std::vector<Array>& re
                                             : returned[output.position - arguments.size()];
 }
 
-Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory) {
+Case make_case(const ProgramFile& file, const TensorFile& data, std::int64_t memory) {
   return naming_errors(file.path, [&] { return read_case(file, data, memory); });
 }
 
@@ -205,7 +204,7 @@ Case load_case(const ProgramFile& file) {
   const bool is_absent = lstat(file.data_path().c_str(), &status) != 0 && errno == ENOENT;
   // The system grants more memory than it has, and kills the process that fills it.
   const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return make_case(file, is_absent ? std::map<std::string, Array>() : load_safetensors(file.data_path()), memory);
+  return make_case(file, is_absent ? TensorFile() : read_safetensors(file.data_path()), memory);
 }
 
 }  // namespace tilery::detail

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "runtime/array/tolerance.hpp"
+#include "runtime/io/tensor_files.hpp"
 #include "runtime/options/options.hpp"
 #include "runtime/source/kernel_source.hpp"
 
@@ -52,7 +52,7 @@ struct Case {
 };
 
 /// `data` stands for the data file, and generated inputs may take `memory` bytes. Errors name the program file.
-[[nodiscard]] Case make_case(const ProgramFile& file, const std::map<std::string, Array>& data, std::int64_t memory);
+[[nodiscard]] Case make_case(const ProgramFile& file, const TensorFile& data, std::int64_t memory);
 
 /// Errors name the file at fault. There need be no data file if every input is generated.
 [[nodiscard]] Case load_case(const ProgramFile& file);

@@ -1,8 +1,10 @@
 #include "runtime/io/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -32,6 +35,7 @@ constexpr std::size_t max_streamed_bytes = std::size_t{2} << 30;
 class OpenFile {
  public:
   OpenFile(const std::string& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  explicit OpenFile(int descriptor) : descriptor_(descriptor) {}
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile() {
@@ -74,15 +78,34 @@ class OpenFile {
 /// The part of `path` up to and including its last slash.
 std::string folder_prefix(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-/// Where `path` leads, even if nothing is there yet.
+/// A link there, such as /proc/self/fd/1, stands for a file that is open, whatever has become of its name.
+bool is_in_proc(const std::string& path) {
+  struct statfs system {};
+  return statfs((folder_prefix(path) + ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/// Where `path` leads, even if nothing is there yet. It stops in /proc.
 std::string follow_links(std::string path) {
   std::array<char, PATH_MAX> target;
   for (int hops = 0; hops < 40; ++hops) {
+    if (is_in_proc(path)) return path;
     const ssize_t length = readlink(path.c_str(), target.data(), target.size());
     if (length <= 0) return path;
     path = (target[0] == '/' ? "" : folder_prefix(path)).append(target.data(), length);
   }
   throw Error("cannot write the file: its symbolic links form a loop");
+}
+
+/// Standard output, standard error and a descriptor that appends are streams, which others write to as well. Opened
+/// anew, their file would lose what they wrote, and they would then write over what was saved.
+OpenFile open_in_place(const std::string& path, const struct stat& file) {
+  const int number = S_ISREG(file.st_mode) ? std::atoi(path.c_str() + folder_prefix(path).size()) : -1;
+  struct stat held {};
+  const bool is_ours = fstat(number, &held) == 0 && held.st_dev == file.st_dev && held.st_ino == file.st_ino;
+  if (is_ours && (number == STDOUT_FILENO || number == STDERR_FILENO || (fcntl(number, F_GETFL) & O_APPEND) != 0)) {
+    return OpenFile(fcntl(number, F_DUPFD_CLOEXEC, 0));
+  }
+  return {path, O_WRONLY | O_TRUNC};
 }
 
 void replace_file(const std::string& path, const std::vector<std::string_view>& pieces, const struct stat* old) {
@@ -123,14 +146,15 @@ FileBytes FileBytes::copy_of(std::string_view bytes) {
 void write_file_atomically(const std::string& path, const std::vector<std::string_view>& pieces) {
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    OpenFile stream(path, O_WRONLY);
+  const std::string target = follow_links(path);
+  if (exists && (!S_ISREG(old.st_mode) || is_in_proc(target))) {
+    OpenFile stream = open_in_place(target, old);
     if (!stream.is_open()) throw_system_error("write the file");
     return stream.write_and_close(pieces);
   }
   // A rename would get round the file's own permissions.
   if (exists && access(path.c_str(), W_OK) != 0) throw_system_error("write the file");
-  replace_file(follow_links(path), pieces, exists ? &old : nullptr);
+  replace_file(target, pieces, exists ? &old : nullptr);
 }
 
 }  // namespace tilery::detail

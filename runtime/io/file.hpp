@@ -23,8 +23,8 @@ struct FileBytes {
 };
 
 /// Writes `pieces`, one after another, to a new file that then takes the place of `path`. So a failure leaves no
-/// partial file and keeps the old one, and arrays mapped from the old one stay valid. A symbolic link is followed, and
-/// a pipe or a device is written directly.
+/// partial file and keeps the old one, and arrays mapped from the old one stay valid. A symbolic link is followed. A
+/// pipe, a device and a file that is named by its descriptor, as in /dev/stdout, are written directly.
 void write_file_atomically(const std::string& path, const std::vector<std::string_view>& pieces);
 
 }  // namespace tilery::detail

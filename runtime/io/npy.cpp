@@ -122,7 +122,7 @@ class NpyHeaderParser : TextCursor {
 
 /// The text of the header, after the magic, the version and the length.
 std::string_view find_npy_header(std::string_view bytes) {
-  if (bytes.starts_with("PK")) throw Error("this is a zip archive such as .npz, not an npy file; unzip it first");
+  refuse_other_formats(bytes);
   if (!bytes.starts_with(npy_magic)) throw Error("not an npy file: it does not start with \\x93NUMPY");
   if (bytes.size() < 12) throw Error("the file is truncated: it has only {} bytes", bytes.size());
   const std::uint64_t version = from_little_endian(bytes.substr(6, 1));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <tuple>
 
 #include "jit/support/text.hpp"
@@ -19,23 +20,28 @@ constexpr std::string_view metadata_key = "__metadata__";
 
 struct TensorEntry {
   std::string name;
-  StoredTensor tensor;
+  std::string dtype;
+  std::vector<std::int64_t> shape;
   std::size_t begin;  ///< From the end of the header.
   std::size_t end;
 };
 
 std::string tensor_subject(std::string_view name) { return "tensor " + in_quotes(name); }
 
-StoredTensor stored_as(const std::string& dtype, std::vector<std::int64_t> shape) {
-  constexpr std::array<std::pair<std::string_view, ForeignType>, 5> foreign_types = {{{"F64", ForeignType::f64},
-                                                                                      {"I16", ForeignType::i16},
-                                                                                      {"U16", ForeignType::u16},
-                                                                                      {"U32", ForeignType::u32},
-                                                                                      {"U64", ForeignType::u64}}};
+/// Nothing if the dtype is unknown. The format keeps gaining dtypes, so that is no sign of damage.
+std::optional<StoredTensor> stored_tensor_of(const TensorEntry& entry) {
+  constexpr std::pair<std::string_view, ForeignType> foreign_types[] = {
+      {"F64", ForeignType::f64},        {"I16", ForeignType::i16}, {"U16", ForeignType::u16},
+      {"U32", ForeignType::u32},        {"U64", ForeignType::u64}, {"F8_E4M3", ForeignType::f8_e4m3},
+      {"F8_E5M2", ForeignType::f8_e5m2}};
   for (const auto& [name, foreign] : foreign_types) {
-    if (name == dtype) return {.foreign = foreign, .shape = std::move(shape)};
+    if (name == entry.dtype) return StoredTensor{.foreign = foreign, .shape = entry.shape};
   }
-  return {.dtype = parse_dtype_name(dtype), .shape = std::move(shape)};
+  try {
+    return StoredTensor{.dtype = parse_dtype_name(entry.dtype), .shape = entry.shape};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 TensorEntry parse_tensor_entry(const std::string& name, const nlohmann::json& entry) {
@@ -46,13 +52,14 @@ TensorEntry parse_tensor_entry(const std::string& name, const nlohmann::json& en
   if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
     throw Error("data_offsets must be [begin, end] with 0 <= begin <= end");
   }
-  return {name, stored_as(json_string(member("dtype"), "dtype"), json_integers(member("shape"), "shape")),
+  return {name, json_string(member("dtype"), "dtype"), json_integers(member("shape"), "shape"),
           static_cast<std::size_t>(offsets[0]), static_cast<std::size_t>(offsets[1])};
 }
 
 std::string_view find_safetensors_header(std::string_view bytes) {
-  if (bytes.starts_with("version https://git-lfs")) {
-    throw Error("this is a Git LFS pointer, not the tensors; fetch them with git lfs pull");
+  // A header's length may look like the start of another format, but its upper bytes are zero and a brace follows.
+  if (bytes.size() > header_length_bytes && bytes.substr(4, 5) != std::string_view("\0\0\0\0{", 5)) {
+    refuse_other_formats(bytes);
   }
   if (bytes.size() < header_length_bytes) throw Error("the file is truncated: it has only {} bytes", bytes.size());
   const std::uint64_t length = from_little_endian(bytes.substr(0, header_length_bytes));
@@ -141,27 +148,35 @@ void write_safetensors(const std::string& path, const std::map<std::string, Arra
 
 }  // namespace
 
-std::map<std::string, Array> decode_safetensors(const FileBytes& file) {
+TensorFile decode_safetensors(const FileBytes& file) {
   const std::string_view header = find_safetensors_header(file.text());
   const std::size_t data_start = header_length_bytes + header.size();
   const std::vector<TensorEntry> entries = parse_tensor_entries(header);
   check_coverage(entries, file.size - data_start);
-  std::map<std::string, Array> arrays;
+  TensorFile tensors;
   for (const TensorEntry& entry : entries) {
-    naming_errors(tensor_subject(entry.name), [&] {
-      arrays.emplace(entry.name, decode_elements(entry.tensor, file, data_start + entry.begin, data_start + entry.end));
-    });
+    const std::string subject = tensor_subject(entry.name);
+    if (const std::optional<StoredTensor> stored = stored_tensor_of(entry)) {
+      tensors.arrays.emplace(entry.name, naming_errors(subject, [&] {
+                               return decode_elements(*stored, file, data_start + entry.begin, data_start + entry.end);
+                             }));
+    } else {
+      tensors.unreadable[entry.name] =
+          message("{} has the dtype {}, which Tilery cannot read", subject, in_quotes(entry.dtype));
+    }
   }
-  return arrays;
+  return tensors;
+}
+
+TensorFile read_safetensors(const std::string& path) {
+  TensorFile tensors = naming_errors(path, [&] { return decode_safetensors(FileBytes::read(path)); });
+  for (auto& [name, fault] : tensors.unreadable) fault = message("{}: {}", path, fault);
+  return tensors;
 }
 
 }  // namespace tilery::detail
 
 namespace tilery {
-
-std::map<std::string, Array> load_safetensors(const std::string& path) {
-  return detail::naming_errors(path, [&] { return detail::decode_safetensors(detail::FileBytes::read(path)); });
-}
 
 void save_safetensors(const std::string& path, const std::map<std::string, Array>& arrays) {
   detail::naming_errors(path, [&] { detail::write_safetensors(path, arrays); });

@@ -13,12 +13,27 @@
 
 namespace tilery::detail {
 
+/// The tensors of a safetensors file.
+struct TensorFile {
+  /// Null if there is no such tensor. Throws if there is one that could not be read.
+  [[nodiscard]] const Array* find(const std::string& name) const;
+
+  std::map<std::string, Array> arrays{};
+  std::map<std::string, std::string> unreadable{};  ///< For each tensor of an unknown dtype, a message that says so.
+};
+
 /// The arrays may share the bytes of `file`.
 [[nodiscard]] Array decode_npy(const FileBytes& file);
-[[nodiscard]] std::map<std::string, Array> decode_safetensors(const FileBytes& file);
+[[nodiscard]] TensorFile decode_safetensors(const FileBytes& file);
+
+/// Errors name the file.
+[[nodiscard]] TensorFile read_safetensors(const std::string& path);
+
+/// Throws if the bytes start as those of a format that people mistake for ours, and names it.
+void refuse_other_formats(std::string_view bytes);
 
 /// A type that files hold and Tilery lacks, if any.
-enum class ForeignType { none, f64, i16, u16, u32, u64 };
+enum class ForeignType { none, f64, i16, u16, u32, u64, f8_e4m3, f8_e5m2 };
 
 /// A row-major tensor as it lies in a file.
 struct StoredTensor {

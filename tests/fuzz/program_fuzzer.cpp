@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   return try_reader(data, size, [&](const FileBytes& bytes) {
     const ProgramFile file{"program.json", std::make_shared<const nlohmann::json>(parse_json(bytes.text()))};
     static_cast<void>(file.expected_error());
-    const Case loaded = make_case(file, {{"stored", Array::zeros({3, 4})}}, /*memory=*/1 << 16);
+    const Case loaded = make_case(file, {.arrays = {{"stored", Array::zeros({3, 4})}}}, /*memory=*/1 << 16);
     static_cast<void>(trace_kernel(loaded.source, loaded.arguments));
   });
 }

@@ -2,6 +2,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return try_reader(data, size, [&](const auto& file) {
-    for (const auto& [name, array] : decode_safetensors(file)) check_loaded(array, size);
+    const auto tensors = decode_safetensors(file);
+    for (const auto& [name, array] : tensors.arrays) check_loaded(array, size);
   });
 }

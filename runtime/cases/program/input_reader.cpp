@@ -150,8 +150,7 @@ class DynamicExtents {
   std::map<std::string, std::pair<std::int64_t, std::string>> bound_;
 };
 
-DynamicExtents bind_extents(const json& program, const std::vector<Declaration>& inputs,
-                            const std::map<std::string, Array>& data) {
+DynamicExtents bind_extents(const json& program, const std::vector<Declaration>& inputs, const TensorFile& data) {
   DynamicExtents extents;
   std::set<std::string> of_random_inputs;
   for (const Declaration& declared : inputs) {
@@ -159,9 +158,9 @@ DynamicExtents bind_extents(const json& program, const std::vector<Declaration>&
       of_random_inputs.insert((*declared.spec.dims)[d].name);
     }
     if (!declared.is_stored()) continue;
-    const auto stored = data.find(declared.spec.name);
-    if (stored == data.end()) throw Error("{} is not in {}, and is not random", declared.subject(), data_file_name);
-    extents.bind_from(declared, stored->second);
+    const Array* stored = data.find(declared.spec.name);
+    if (stored == nullptr) throw Error("{} is not in {}, and is not random", declared.subject(), data_file_name);
+    extents.bind_from(declared, *stored);
   }
   if (const json* dims = json_optional(program, "dims")) {
     for (const auto& [name, value] : json_object(*dims, "dims").get_ref<const json::object_t&>()) {
@@ -206,9 +205,9 @@ Array with_strides(const Array& array, const Sizes& strides, std::int64_t memory
   return copy;
 }
 
-Array make_array(const Declaration& declared, const DynamicExtents& extents, const std::map<std::string, Array>& data,
+Array make_array(const Declaration& declared, const DynamicExtents& extents, const TensorFile& data,
                  std::int64_t memory) {
-  const Array array = declared.is_stored() ? data.at(declared.spec.name)
+  const Array array = declared.is_stored() ? data.arrays.at(declared.spec.name)
                       : declared.random    ? Array::random(extents.shape_of(declared), declared.dtype, *declared.random)
                                            : Array::zeros(extents.shape_of(declared), declared.dtype);
   if (declared.strides) return with_strides(array, *declared.strides, memory);
@@ -218,7 +217,7 @@ Array make_array(const Declaration& declared, const DynamicExtents& extents, con
 
 }  // namespace
 
-ProgramInputs read_inputs(const json& program, const std::map<std::string, Array>& data, std::int64_t memory) {
+ProgramInputs read_inputs(const json& program, const TensorFile& data, std::int64_t memory) {
   const std::vector<Declaration> declarations =
       read_declarations(json_array(json_member(program, "inputs", "the program"), "inputs"));
   const DynamicExtents extents = bind_extents(program, declarations, data);

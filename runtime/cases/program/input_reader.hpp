@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/array/argument.hpp"
+#include "runtime/io/tensor_files.hpp"
 #include "runtime/source/signature.hpp"
 
 namespace tilery::detail {
@@ -19,7 +20,6 @@ struct ProgramInputs {
 
 /// Reads the "inputs" and "dims" of a program, and takes each argument from `data` or generates it, within
 /// `memory` bytes.
-[[nodiscard]] ProgramInputs read_inputs(const nlohmann::json& program, const std::map<std::string, Array>& data,
-                                        std::int64_t memory);
+[[nodiscard]] ProgramInputs read_inputs(const nlohmann::json& program, const TensorFile& data, std::int64_t memory);
 
 }  // namespace tilery::detail

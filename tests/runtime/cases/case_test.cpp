@@ -210,6 +210,20 @@ TEST_CASE("a bad header or output is refused", "[case][errors]") {
   CHECK_THROWS_WITH(run_program(program), mentions("program.json: ") && mentions(expected));
 }
 
+TEST_CASE("a tensor of an unknown dtype is an error only if the case needs it", "[case][errors]") {
+  const TempFolder folder;
+  const std::string header = R"({"odd": {"dtype": "F4", "shape": [2], "data_offsets": [0, 1]}})";
+  folder.write("data.safetensors", to_little_endian(header.size(), 8) + header + ".");
+  const auto load = [&](std::string_view inputs, std::string_view outputs) {
+    return load_case(folder.write("program.json", program_with("", inputs, outputs)));
+  };
+  const std::string generated = R"({"name": "x", "dtype": "f32", "shape": [2], "random": {}})";
+  const auto names_it = mentions(R"(tensor "odd" has the dtype "F4")");
+  CHECK(load(generated, R"({"name": "x"})").outputs.size() == 1);
+  CHECK_THROWS_WITH(load(generated, R"({"name": "odd", "from": "%x"})"), names_it);
+  CHECK_THROWS_WITH(load(R"({"name": "odd", "dtype": "u8", "shape": [2]})", ""), names_it);
+}
+
 TEST_CASE("nesting loads up to its limit, and no further", "[case][limits]") {
   CHECK(run_program(nested_loops(64)).at("x").size() == 5);
   CHECK_THROWS_WITH(run_program(nested_loops(65)), mentions("limit of 64 levels"));

@@ -1,16 +1,21 @@
 #include "runtime/io/tensor_files.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cfenv>
+#include <cmath>
 #include <csignal>
+#include <numeric>
 
 #include "dsl/error.hpp"
 #include "runtime/io/dlpack.hpp"
 #include "runtime/io/dtype_names.hpp"
 #include "runtime/io/npy.hpp"
 #include "runtime/io/safetensors.hpp"
+#include "tests/support/captured_stderr.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
 #include "tests/support/temp_folder.hpp"
@@ -47,7 +52,7 @@ std::string safetensors_file(const std::string& entries, const std::string& data
   return to_little_endian(entries.size() + 2, 8) + "{" + entries + "}" + data;
 }
 
-auto read_safetensors(const std::string& bytes) { return decode_safetensors(FileBytes::copy_of(bytes)); }
+auto tensors_in(const std::string& bytes) { return decode_safetensors(FileBytes::copy_of(bytes)).arrays; }
 
 void check_same(const Array& got, const Array& expected) {
   CHECK(to_text(got) == to_text(expected));
@@ -88,6 +93,23 @@ TEST_CASE("npy files load as people save them", "[io][npy]") {
   CHECK(to_text(read(R"({"shape":(1L,2L),"descr":"|b1","fortran_order":False})", "\1\1")) == "bool[1, 2]");
 }
 
+TEST_CASE("random, converted and loaded arrays are the same under any rounding mode", "[io][array]") {
+  const Array tiny = Array::random({200}, f32, {.low = -1e-5, .high = 1e-5});
+  const std::string doubles = npy_file(npy_header("<f8", "(2,)"), raw<double>({0.1, -0.1}));
+  const RandomOptions range = {.low = -0.1, .high = 1e9};
+  const auto make = [&] {
+    return std::vector{Array::random({200}), Array::random({200}, i64, range), tiny.to(f16), read_npy(doubles)};
+  };
+  const std::vector<Array> expected = make();
+  const int mode = GENERATE(FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO);
+  std::fesetround(mode);
+  const std::vector<Array> got = make();
+  const int mode_after = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  CHECK(mode_after == mode);
+  for (std::size_t i = 0; i < got.size(); ++i) check_same(got[i], expected[i]);
+}
+
 TEST_CASE("a bad npy file is refused with its cause", "[io][npy]") {
   const auto refuses = [](const std::string& bytes, const std::string& cause) {
     CHECK_THROWS_WITH(read_npy(bytes), mentions(cause));
@@ -113,7 +135,7 @@ TEST_CASE("a bad npy file is refused with its cause", "[io][npy]") {
 
 TEST_CASE("safetensors load at any alignment", "[io][safetensors]") {
   const std::string padding(GENERATE(range(0, 4)), ' ');
-  const auto arrays = read_safetensors(safetensors_file(
+  const auto arrays = tensors_in(safetensors_file(
       R"("__metadata__":{"format":"pt"},)" + entry("b", "F32", "[2]", 3, 11) + "," + entry("c", "U8", "[3]", 0, 3) +
           "," + entry("a", "F64", "[]", 11, 19) + "," + entry("d", "BF16", "[0]", 3, 3) + padding,
       "abc" + raw(Floats{1.5, 2.5}) + raw<double>({4})));
@@ -125,7 +147,7 @@ TEST_CASE("safetensors load at any alignment", "[io][safetensors]") {
 
 TEST_CASE("a bad safetensors file is refused with its cause", "[io][safetensors]") {
   const auto refuses = [](const std::string& entries, const std::string& data, const std::string& cause) {
-    CHECK_THROWS_WITH(read_safetensors(safetensors_file(entries, data)), mentions(cause));
+    CHECK_THROWS_WITH(tensors_in(safetensors_file(entries, data)), mentions(cause));
   };
   const std::string first = entry("a", "U8", "[2]", 0, 2);
   refuses(first, "1", "truncated: tensor \"a\"");
@@ -134,19 +156,92 @@ TEST_CASE("a bad safetensors file is refused with its cause", "[io][safetensors]
   refuses(first + "," + entry("b", "U8", "[1]", 3, 4), "1234", "gap");
   refuses(first + "," + first, "12", "\"a\" appears twice");
   refuses(entry("w", "F32", "[2]", 0, 4), "1234", "tensor \"w\": the data is truncated");
-  refuses(entry("w", "F8_E4M3", "[1]", 0, 1), "1", "F8_E4M3");
+  refuses(entry("w", "F8_E4M3", "[2]", 0, 1), "1", "takes 2 bytes");
+  refuses(entry("w", "F4", "[4]", 0, 2), "1", "truncated");
   refuses(entry("w", "U8", "[1.5]", 0, 1), "1", "must be an integer");
   refuses(entry("w", "U8", "[18446744073709551615]", 0, 1), "1", "below 2^63");
   refuses(entry("w", "U8", "[1]", -1, 0), "1", "data_offsets");
   refuses(R"("w":{"dtype":"U8"})", "", "has no");
   refuses("\"w\":" + std::string(1000, '['), "", "deeper than");
   refuses("}\0{"s, "", "zero byte");
-  CHECK_THROWS_WITH(read_safetensors(to_little_endian(1ULL << 63, 8)), mentions("limit"));
-  CHECK_THROWS_WITH(read_safetensors("version https://git-lfs.github.com/spec/v1"), mentions("Git LFS"));
+  CHECK_THROWS_WITH(tensors_in(to_little_endian(1ULL << 63, 8)), mentions("limit"));
+  CHECK_THROWS_WITH(tensors_in("version https://git-lfs.github.com/spec/v1"), mentions("Git LFS"));
   const std::string whole = safetensors_file(first, "12");
   for (std::size_t length = 0; length < whole.size(); ++length) {
-    CHECK_THROWS_WITH(read_safetensors(whole.substr(0, length)), mentions("truncated"));
+    CHECK_THROWS_WITH(tensors_in(whole.substr(0, length)), mentions("truncated"));
   }
+}
+
+TEST_CASE("each FP8 code widens to the bf16 of its value", "[io][safetensors]") {
+  const int fraction_bits = GENERATE(3, 2);
+  const bool is_e4m3 = fraction_bits == 3;
+  std::string codes(256, '\0');
+  std::iota(codes.begin(), codes.end(), '\0');
+  const Array wide =
+      tensors_in(safetensors_file(entry("w", is_e4m3 ? "F8_E4M3" : "F8_E5M2", "[2,128]", 0, 256), codes)).at("w");
+  REQUIRE(to_text(wide) == "bf16[2, 128]");
+  const Floats values = elements_of(wide.to(f32));
+
+  // From zero up, the step doubles with each exponent after the first two.
+  Floats expected = {0};
+  for (float step = is_e4m3 ? 0x1p-9F : 0x1p-16F; expected.back() < (is_e4m3 ? 448 : 57344);) {
+    expected.push_back(expected.back() + step);
+    const std::size_t code = expected.size() - 1;
+    if (code >> fraction_bits >= 2 && code % (1 << fraction_bits) == 0) step *= 2;
+  }
+  if (!is_e4m3) expected.push_back(INFINITY);
+  for (std::size_t code = 0; code < 128; ++code) {
+    CAPTURE(fraction_bits, code);
+    CHECK(std::signbit(values[128 + code]));
+    for (const float value : {values[code], -values[128 + code]}) {
+      CHECK((code < expected.size() ? value == expected[code] : std::isnan(value)));
+    }
+  }
+}
+
+TEST_CASE("a tensor of an unknown dtype is left out with a warning, and the others load", "[io][safetensors]") {
+  const std::string dtype = GENERATE("F8_E8M0", "F8_E4M3FNUZ", "F4", "C64");
+  const TempFolder folder;
+  const std::string path =
+      folder.write("a.safetensors",
+                   safetensors_file(entry("odd", dtype, "[6]", 0, 3) + "," + entry("w", "U8", "[2]", 3, 5), "...ab"));
+  const std::string index =
+      folder.write("index.json", R"({"weight_map": {"odd": "a.safetensors", "w": "a.safetensors"}})");
+  for (const std::string& source : {path, index}) {
+    const CapturedStderr log;
+    const auto arrays = load_safetensors(source);
+    CHECK(arrays.size() == 1);
+    CHECK(bytes_of(arrays.at("w")) == "ab");
+    CHECK_THAT(log.text(), mentions("a.safetensors: tensor \"odd\" has the dtype \"" + dtype));
+  }
+}
+
+TEST_CASE("an index gives each tensor from the shard that it names", "[io][safetensors]") {
+  const TempFolder folder;
+  save_safetensors(folder.path("1.safetensors"), {{"a", array_of<float>({1})}, {"b", array_of<float>({-1})}});
+  save_safetensors(folder.path("2.safetensors"), {{"b", array_of<float>({2})}});
+  const auto load = [&](const std::string& text) { return load_safetensors(folder.write("m.index.json", text)); };
+  const auto arrays = load(R"({"metadata": {}, "weight_map": {"a": "1.safetensors", "b": "2.safetensors"}})");
+  CHECK(arrays.size() == 2);
+  CHECK(elements_of(arrays.at("a")) == Floats{1});
+  CHECK(elements_of(arrays.at("b")) == Floats{2});
+
+  CHECK_THROWS_WITH(load(R"({"weight_map": {"a": "2.safetensors"}})"), mentions(R"("a" is not in "2.safetensors")"));
+  CHECK_THROWS_WITH(load(R"({"weight_map": {"a": "3.safetensors"}})"), mentions("3.safetensors: cannot open"));
+  CHECK_THROWS_WITH(load(R"({"weight_map": {"a": "../1.safetensors"}})"), mentions("outside the index's folder"));
+  CHECK_THROWS_WITH(load(R"({"weight_map": {"a": 1}})"), mentions("must be a string"));
+  CHECK_THROWS_WITH(load("{}"), mentions("m.index.json: the index has no \"weight_map\""));
+}
+
+TEST_CASE("a PyTorch pickle is named as one", "[io]") {
+  const std::string zip = "PK\3\4\0\0\10\10"s + std::string(22, '\0');
+  for (const std::string& bytes : {zip + "archive/data.pkl", "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8"s}) {
+    CHECK_THROWS_WITH(tensors_in(bytes), mentions("pickle") && mentions("PyTorch"));
+    CHECK_THROWS_WITH(read_npy(bytes), mentions("pickle"));
+  }
+  CHECK_THROWS_WITH(tensors_in(zip + "a.npy"), mentions(".npz"));
+  // A header of 0x280 bytes makes a file start as a pickle does.
+  CHECK(tensors_in(safetensors_file(std::string(0x280 - 2, ' '), "")).empty());
 }
 
 TEST_CASE("a large file is mapped, and neither stores nor saving over it harm anything", "[io]") {
@@ -206,6 +301,29 @@ TEST_CASE("saving follows links and keeps permissions, and pipes work", "[io]") 
   close(ends[1]);
   CHECK(elements_of(load_npy(message("/dev/fd/{}", ends[0]))) == Floats{1, 2});
   close(ends[0]);
+}
+
+TEST_CASE("saving to a descriptor's path reaches the file that it has open", "[io]") {
+  const TempFolder folder;
+  const std::string path = folder.write("out", "earlier");
+  const bool appends = GENERATE(false, true);
+  const int descriptor = open(path.c_str(), O_RDWR | (appends ? O_APPEND : 0));
+  if (GENERATE(false, true)) unlink(path.c_str());
+  const std::vector<std::string> names = folder.list();
+  write_file_atomically(message("{}/{}", GENERATE("/proc/self/fd", "/dev/fd"), descriptor), {"new"});
+  std::string held(16, '\0');
+  held.resize(pread(descriptor, held.data(), held.size(), 0));
+  close(descriptor);
+  CHECK(held == (appends ? "earliernew" : "new"));
+  CHECK(folder.list() == names);
+}
+
+TEST_CASE("saving to a standard stream that is a file keeps its place among the other output", "[io]") {
+  const CapturedStderr log;
+  std::fputs("before, ", stderr);
+  write_file_atomically("/dev/stderr", {"saved"});
+  std::fputs(", after", stderr);
+  CHECK(log.text() == "before, saved, after");
 }
 
 TEST_CASE("dtype names are read leniently", "[io]") {
