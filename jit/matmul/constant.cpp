@@ -55,6 +55,10 @@ void ConstantMemory::pack(std::int64_t k_stride, std::int64_t n_stride, PanelFor
   if (layout.k != 0) copy_in(layout, core);
 }
 
+std::int64_t ConstantMemory::columns(std::int64_t k_stride, std::int64_t n_stride) const {
+  return layout_for(k_stride, n_stride, {}).n;
+}
+
 std::int64_t ConstantMemory::packed_bytes() const {
   std::int64_t bytes = 0;
   for (const Copy* copy = newest_.load(); copy != nullptr; copy = copy->older.get())

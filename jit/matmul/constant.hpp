@@ -32,6 +32,9 @@ class ConstantMemory {
   /// Makes the copy that `find` would use for windows with these strides, in elements.
   void pack(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format, Core& core);
 
+  /// The columns of that copy, or 0 if there can be none.
+  [[nodiscard]] std::int64_t columns(std::int64_t k_stride, std::int64_t n_stride) const;
+
   /// The size of all packed copies.
   [[nodiscard]] std::int64_t packed_bytes() const;
 

@@ -157,9 +157,6 @@ class TiledRun {
   std::byte* partials_ = nullptr;
 };
 
-/// The columns of a constant that is read with these strides. Those of a transposed one count as many.
-std::int64_t packed_columns(std::int64_t k_stride, std::int64_t n_stride) { return n_stride == 1 ? k_stride : 1 << 20; }
-
 class Engine final : public MatmulKernel {
  public:
   Engine(const MatmulType& type, MicroKernels& kernels) : type_(type), kernels_(kernels) {}
@@ -169,7 +166,7 @@ class Engine final : public MatmulKernel {
     if (batch.first().m == 0 || batch.first().n == 0 || batch.size() == 0) return;
     const int cores = worth_sharing(batch.first(), batch.size()) ? core.available() : 1;
     const std::int64_t* const strides = &call.b->strides[call.b->rank - 2];
-    const std::int64_t packed_n = call.constant == nullptr ? 0 : packed_columns(strides[0], strides[1]);
+    const std::int64_t packed_n = call.constant == nullptr ? 0 : call.constant->columns(strides[0], strides[1]);
     MicroKernels& kernels = choose_kernels(kernels_, batch.first(), packed_n);
     if (batch.size() > 1 && call.epilogue == nullptr && suits_series(batch.first(), kernels)) {
       share_tasks(batch.size(), cores, core,
@@ -206,7 +203,7 @@ class Engine final : public MatmulKernel {
   }
 
   void pack(ConstantMemory& constant, std::int64_t k_stride, std::int64_t n_stride, Core& core) const override {
-    const MicroKernels& kernels = kernels_.best_for(packed_columns(k_stride, n_stride), /*is_read_once=*/false);
+    const MicroKernels& kernels = kernels_.best_for(constant.columns(k_stride, n_stride), /*is_read_once=*/false);
     constant.pack(k_stride, n_stride, kernels.format(), core);
   }
 
