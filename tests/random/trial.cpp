@@ -151,7 +151,9 @@ class Trial {
     }
     std::optional<Plan> plan = with_super_kernels_reordered(last, variant->layouts, variant->options);
     if (!plan) return {};
-    const Executable executable({std::nullopt, std::move(*plan)});
+    Compiled compiled;
+    compiled.plan = std::move(*plan);
+    const Executable executable(std::move(compiled));
     const std::vector<Array> returned = executable.allocate_results(args);
     executable.run(arguments_.reset(), returned, Launch(Device(), 1).core());
     return judge(Kind::wrong_order, args, returned);
