@@ -1,7 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
+
+# The version stands in a header, since authoring needs no build.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS dsl/version.hpp)
+file(STRINGS dsl/version.hpp version_parts REGEX "^#define TILERY_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version_parts REPLACE "[^0-9]" "")
+list(JOIN version_parts . version)
+
 project(
   tilery
-  VERSION 0.1.0
+  VERSION ${version}
   DESCRIPTION "A tiled tensor DSL embedded in C++20, with a JIT compiler for CPUs"
   LANGUAGES CXX)
 

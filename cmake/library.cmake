@@ -62,7 +62,6 @@ set_source_files_properties(runtime/checked/device_profile.cpp PROPERTIES INCLUD
 
 # What the project's own code sees beyond the public headers.
 add_library(tilery_internal INTERFACE)
-target_compile_definitions(tilery_internal INTERFACE TILERY_VERSION="${PROJECT_VERSION}")
 target_include_directories(tilery_internal SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(tilery_internal INTERFACE hwy::hwy nlohmann_json::nlohmann_json)
 if(TILERY_X86)

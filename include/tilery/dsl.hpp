@@ -5,3 +5,4 @@
 #include "dsl/ops/impl/library.hpp"
 #include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
+#include "dsl/version.hpp"

@@ -3,6 +3,7 @@
 
 #include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
+#include "dsl/version.hpp"
 #include "runtime/array/array.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/stream.hpp"

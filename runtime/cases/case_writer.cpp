@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 
+#include "dsl/version.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/cases/program/format.hpp"
 #include "runtime/cases/program/op_writer.hpp"

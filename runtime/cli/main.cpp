@@ -6,6 +6,7 @@
 #include <span>
 
 #include "dsl/error.hpp"
+#include "dsl/version.hpp"
 #include "jit/backends/targets.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/cli/commands.hpp"

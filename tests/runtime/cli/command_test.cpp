@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/error.hpp"
+#include "dsl/version.hpp"
 #include "runtime/io/safetensors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
