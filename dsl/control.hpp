@@ -12,7 +12,7 @@ namespace tilery {
 
 struct LoopOptions {
   std::string name{};
-  std::vector<std::int64_t> unroll{};  ///< Counts of consecutive iterations that may form one task, largest first.
+  std::vector<std::int64_t> unroll{};  ///< Has no effect, but its counts must be positive.
   bool parallel = false;               ///< Asserts that the iterations are independent. Checked mode verifies it.
 };
 
