@@ -50,6 +50,9 @@ class Reader {
     for (std::string line; tokens < enough_tokens && std::getline(std::cin, line);) {
       if (++line_number_ == 1 && line.starts_with(embed::byte_order_mark)) line.erase(0, embed::byte_order_mark.size());
       if (line.ends_with('\r')) line.pop_back();
+      if (line_number_ == 1 && std::cin.eof() && line.find('\r') != std::string::npos) {
+        throw tl::Error("the lines end in carriage returns alone; convert them first, as with tr '\\r' '\\n'");
+      }
       tokens += batch.sentences.emplace_back(tokens_of(line, "line " + std::to_string(line_number_))).size();
       batch.lines.push_back(line);
       if (std::cin.rdbuf()->in_avail() <= 0) break;

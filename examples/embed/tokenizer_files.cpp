@@ -69,7 +69,7 @@ bool has_capitals(const Vocabulary& vocabulary) {
 WordRules read_bert_rules(const Settings& config, const Settings& normalizer, const Vocabulary& vocabulary) {
   const WordRules rules = rules_in(config, "do_lower_case", "tokenize_chinese_chars");
   const auto check_default = [&](const char* name, bool taken, const char* saved_name) {
-    if (config.json().contains(name) || normalizer.flag(saved_name).value_or(taken) == taken) return;
+    if (config.has(name) || normalizer.flag(saved_name).value_or(taken) == taken) return;
     config.refuse(name, "tokenizer.json differs from its default; set it");
   };
   check_default("do_lower_case", rules.lower_case, "lowercase");

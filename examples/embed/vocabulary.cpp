@@ -24,7 +24,7 @@ Pieces read_piece_lines(const std::string& path) {
     if (!is_utf8(token)) throw Error("{}: line {} is not UTF-8", path, id + 1);
     if (id == 0 && token.starts_with(byte_order_mark)) token.erase(0, byte_order_mark.size());
     token.erase(token.find_last_not_of(" \t\r") + 1);
-    pieces[token] = id;
+    if (!token.empty()) pieces[token] = id;
   }
   return pieces;
 }

@@ -273,3 +273,9 @@ TEST_CASE("input that is not UTF-8 is an error that names the line") {
   CHECK_THAT(model.folder.read("printed"), mentions("line 3: the text is not UTF-8"));
   CHECK_FALSE(std::filesystem::exists(model.folder.path("out.npy")));
 }
+
+TEST_CASE("lines that end in carriage returns alone are not taken for one sentence") {
+  const TinyBert model;
+  CHECK(model.run("cats\rdogs\r", "") == 2);
+  CHECK_THAT(model.folder.read("printed"), mentions("carriage returns"));
+}

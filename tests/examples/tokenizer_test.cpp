@@ -152,8 +152,8 @@ TEST_CASE("a text is cut at the limit that counts, from the side that is set, al
   CHECK(tokens_with(newer_files(R"({"truncation": {"direction": "Left", "max_length": 3}})"), "the a b", {4}) == "a b");
 }
 
-TEST_CASE("a vocabulary may come from Windows", "[tokenizer]") {
-  const Files files = {{"vocab.txt", "\uFEFF" + vocabulary_file("\r\n")},
+TEST_CASE("a vocabulary may come from Windows, and end in a blank line", "[tokenizer]") {
+  const Files files = {{"vocab.txt", "\uFEFF" + vocabulary_file("\r\n") + " \r\n"},
                        {"tokenizer_config.json", "\uFEFF{\"do_lower_case\": true}"}};
   CHECK(tokens_with(files, "[PAD] the") == "[PAD] the");
 }
