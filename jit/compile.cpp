@@ -1,9 +1,11 @@
 #include "jit/compile.hpp"
 
+#include <set>
 #include <span>
 #include <utility>
 
 #include "jit/lower/lower.hpp"
+#include "jit/lower/products.hpp"
 #include "jit/passes/carried.hpp"
 #include "jit/passes/constants.hpp"
 #include "jit/passes/decompose.hpp"
@@ -51,9 +53,10 @@ Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOp
   return graph;
 }
 
-Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options, const TunedTiles& tiles) {
+Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options, const TunedTiles& tiles,
+               const std::set<ValueId>& unmerged) {
   layouts.resize(graph.parameters.size());
-  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options, tiles);
+  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options, tiles, unmerged);
   if (options.super_kernels) plan = form_super_kernels(std::move(plan));
   return place_buffers(std::move(plan));
 }
@@ -62,13 +65,15 @@ Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& o
 
 Compiled compile(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options,
                  const TunedTiles& tiles) {
-  ConstantSplit split = split_off_constant_work(run_passes(early_passes, std::move(graph), options));
+  graph = run_passes(early_passes, std::move(graph), options);
+  const std::set<ValueId> unmerged = sums_of_two_products(graph);
+  ConstantSplit split = split_off_constant_work(std::move(graph));
   Compiled compiled;
   if (split.prelude) {
     compiled.folds = identify_folds(*split.prelude);
-    compiled.prelude = make_plan(std::move(*split.prelude), layouts, options, {});
+    compiled.prelude = make_plan(std::move(*split.prelude), layouts, options, {}, unmerged);
   }
-  compiled.plan = make_plan(std::move(split.rest), layouts, options, tiles);
+  compiled.plan = make_plan(std::move(split.rest), layouts, options, tiles, unmerged);
   return compiled;
 }
 

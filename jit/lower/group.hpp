@@ -24,6 +24,7 @@ struct Term {
   View view{};                 ///< Of a load.
   Argument scalar{};           ///< Of a constant: a bool, an integer or a double.
   Reduction reduction{};       ///< Of `reduce`.
+  bool adds_two_products = false;
 };
 
 /// The matmul of a group. Its views are not squeezed, and both have all of the result's leading dims.

@@ -56,6 +56,7 @@ class ElementwiseTerms {
     const DType dtype = operand_dtype(op_.graph, node);
     const Argument* first_promoted = promoted_operands(node).data();
     Term term{Term::Kind::apply, op_.type().dtype, {}, node.op->name};
+    term.adds_two_products = op_.sums_of_two_products.contains(op_.result());
     for (const Argument& argument : node.args) {
       if (const auto* form = std::get_if<std::string>(&argument)) {
         if (*form != "none") term.word = lane_op(message("{}_{}", node.op->name, *form)).name;

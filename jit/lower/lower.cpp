@@ -43,8 +43,13 @@ void add_arguments(PlanWriter& writer, const std::vector<Layout>& layouts) {
 /// Walks the blocks of a graph. It lowers memory and control flow itself, and hands out the other ops.
 class Lowering {
  public:
-  explicit Lowering(PlanWriter& writer)
-      : writer_(writer), graph_(writer.graph), exprs_(writer.exprs), liveness_(graph_), fusion_(writer, liveness_) {}
+  Lowering(PlanWriter& writer, const std::set<ValueId>& sums_of_two_products)
+      : writer_(writer),
+        graph_(writer.graph),
+        exprs_(writer.exprs),
+        liveness_(graph_),
+        fusion_(writer, liveness_),
+        sums_of_two_products_(sums_of_two_products) {}
 
   Statements run() {
     for (std::size_t i = 0; i < graph_.parameters.size(); ++i) {
@@ -99,7 +104,7 @@ class Lowering {
   }
 
   void lower_node(const Node& node, const Block& block) {
-    const OpLowering op{writer_, fusion_, node, only_store_of(node, block)};
+    const OpLowering op{writer_, fusion_, node, only_store_of(node, block), sums_of_two_products_};
     if (const auto lower_op = row_of(*node.op).lower) return lower_op(op);
     if (node.is(empty_op)) return fusion_.define(op.result(), {fusion_.make_home(op.result())});
     if (node.is(store_op))
@@ -187,15 +192,17 @@ class Lowering {
   ExprPool& exprs_;
   Liveness liveness_;
   Fusion fusion_;
+  const std::set<ValueId>& sums_of_two_products_;
 };
 
 }  // namespace
 
-Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles) {
+Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions& options, const TunedTiles& tiles,
+           const std::set<ValueId>& sums_of_two_products) {
   Plan plan{.graph = std::make_unique<Graph>(std::move(graph)), .options = options, .tiles = tiles};
   PlanWriter writer(plan);
   add_arguments(writer, layouts);
-  plan.body = Lowering(writer).run();
+  plan.body = Lowering(writer, sums_of_two_products).run();
   return plan;
 }
 

@@ -30,8 +30,8 @@ constexpr OpRow op_rows[] = {
     {loop_op},
     {cond_op},
 
-    {clamp_op, lower_clamp},
-    {cast_op, lower_cast},
+    {clamp_op, lower_clamp, {.keeps_magnitudes = true}},
+    {cast_op, lower_cast, {.keeps_magnitudes = true}},
     {bitcast_op, lower_bitcast},
 
     {sum_op, with<lower_reduction, Reduction::sum>, {}, {spell_accumulation}},

@@ -1,6 +1,8 @@
 // The lowerings that the rows of op_table.cpp name.
 #pragma once
 
+#include <set>
+
 #include "jit/lower/fusion.hpp"
 
 namespace tilery::detail {
@@ -11,6 +13,7 @@ struct OpLowering {
   Fusion& fusion;
   const Node& node;
   const Node* only_store;  ///< The next node, if it stores the result and nothing else uses that.
+  const std::set<ValueId>& sums_of_two_products;
   Graph& graph = writer.graph;
   ExprPool& exprs = writer.exprs;
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "dsl/indexing.hpp"
+#include "jit/lower/roundings.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -41,8 +42,12 @@ Lanes computed_lanes(VectorProgram& program, const Term& term, std::span<const L
     case Term::Kind::bitcast: return bitcast(operands[0], term.dtype);
     case Term::Kind::reduce: return program.reduce(term.reduction, operands[0]);
     case Term::Kind::product: return program.load(0);
-    default: return apply_elementwise(term.word, operands);
+    default: break;
   }
+  if (term.adds_two_products) {
+    for (const Lanes operand : operands) program.keep_out_of_fma(operand);
+  }
+  return apply_elementwise(term.word, operands);
 }
 
 }  // namespace
@@ -94,6 +99,7 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
     numbers.push_back(program.add_operand(
         {operand.view.dtype, stride_class(exprs, dims[dims.size() - 2]), stride_class(exprs, dims.back())}));
   }
+  const std::set<const Term*> rounded = terms_to_round(terms, group.outputs);
   std::map<const Term*, Lanes> lanes;
   auto number = numbers.begin();
   for (const Term* term : terms) {
@@ -102,6 +108,7 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
     lanes[term] = term->kind != Term::Kind::load        ? computed_lanes(program, *term, inputs)
                   : term->view.buffer == BufferId::none ? program.index(*number++)
                                                         : program.load(*number++);
+    if (rounded.contains(term)) lanes[term] = cast(lanes[term], term->dtype);
   }
   for (const Output& output : group.outputs) {
     const auto reads_it = [&](const Term* load) { return load->view.is_same_as(output.view); };

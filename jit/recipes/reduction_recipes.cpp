@@ -53,8 +53,8 @@ struct Spread {
 
 // The rounding error of the mean is measured in the same sweep as the squares, and taken out of both results. Without
 // that, equal elements with a large mean would seem to vary.
-Spread spread_over(const Tensor& x, const DimList& dims) {
-  const Tensor rough = x - mean_over(x, dims);
+Spread spread_around(const Tensor& mean, const Tensor& x, const DimList& dims) {
+  const Tensor rough = x - mean;
   const Tensor total_error = reduced(sum_op, rough, dims), squares = reduced(sum_op, rough * rough, dims);
   const Tensor error = total_error / count_over(x, dims);
   return {rough - error, where(isinf(squares), squares, relu(squares - error * total_error))};
@@ -96,10 +96,17 @@ Tensor spell_mean(const Arguments& args, const Value& result) {
   return reshaped(mean_over(widened_x(args), dims_of(args)), result.extents);
 }
 
+// Large elements are measured in a unit of their own, a power of two, so that only the result can overflow.
 Tensor spell_var(const Arguments& args, const Value& result) {
-  const Tensor x = widened_x(args), squares = spread_over(x, dims_of(args)).squares;
-  const Tensor count = full(squares.valid_shape(), count_over(x, dims_of(args)));
-  return reshaped(squares / relu(count - args.number("correction")), result.extents);
+  constexpr double headroom = 0x1p40;
+  constexpr std::int32_t exponent_bits = 0x7f800000;
+  const DimList& dims = dims_of(args);
+  const Tensor x = widened_x(args), shrunk = x * (1 / headroom);
+  const Tensor size = maximum(reduced(sum_op, abs(shrunk), dims), 1);
+  const Tensor unit = bitcast(bitcast(size, i32) & exponent_bits, f32), inverse = reciprocal(unit);
+  const Tensor squares = spread_around(mean_over(shrunk, dims) * (inverse * headroom), x * inverse, dims).squares;
+  const Tensor count = full(squares.valid_shape(), count_over(x, dims));
+  return reshaped(squares / relu(count - args.number("correction")) * unit * unit, result.extents);
 }
 
 Tensor spell_argmax(const Arguments& args, const Value& result) { return position_of(amax_op, args, result); }
@@ -117,7 +124,8 @@ Tensor spell_log_softmax(const Arguments& args, const Value& /*result*/) {
 
 Tensor spell_layer_norm(const Arguments& args, const Value& result) {
   const Tensor x = widened_x(args);
-  const Spread spread = spread_over(x, {result.rank() - 1});
+  const DimList last = {result.rank() - 1};
+  const Spread spread = spread_around(mean_over(x, last), x, last);
   const Tensor y = weighted(spread.deviations * rsqrt(spread.squares / x.valid_shape(-1) + args.number("eps")), args);
   return args.has("bias") ? y + args.tensor("bias") : y;
 }

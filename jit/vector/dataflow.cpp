@@ -20,8 +20,9 @@ std::vector<int> count_uses(const Dataflow& flow) {
 }
 
 // A product with other uses stays apart. Merged, `x * s - amax(x * s)` would not be 0 at the maximum.
-void merge_products(Dataflow& flow) {
-  const std::vector<int> uses = count_uses(flow);
+void merge_products(Dataflow& flow, const std::vector<int>& unmerged) {
+  std::vector<int> uses = count_uses(flow);
+  for (const int id : unmerged) ++uses[id];
   for (Node& node : flow.nodes) {
     for (int side = 0; side < 2 && (node.op == Op::add_f32 || node.op == Op::sub_f32); ++side) {
       const Node& product = flow.nodes[node.arguments[side]];
@@ -107,7 +108,7 @@ std::string Dataflow::identity() const {
 
 Dataflow finish_program(const VectorProgram& program) {
   Dataflow flow{program.operands(), program.graph().nodes(), {}, program.stores()};
-  merge_products(flow);
+  merge_products(flow, program.unmerged());
   remove_dead_nodes(flow);
   drop_nan_tests(flow);
   flow.variations.reserve(flow.nodes.size());

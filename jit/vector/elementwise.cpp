@@ -137,17 +137,20 @@ constexpr auto is_finite = [](Floats x) { return less(abs(x), infinity); };
 constexpr auto shifted_left = [](auto x, auto count) { return x << count; };
 constexpr auto shifted_right = [](auto x, auto count) { return x >> count; };
 
-constexpr OpTraits divides{.fails = Fails::on_integers};
+constexpr OpTraits jumps{.sees = Sees::rounded_tensors}, multiplies{.is_product = true},
+    picks{.keeps_magnitudes = true};
+constexpr OpTraits of_a_quotient{.fails = Fails::on_integers, .sees = Sees::rounded_tensors};
+constexpr OpTraits of_a_remainder{.fails = Fails::on_integers, .sees = Sees::rounded_operands};
 
 constexpr LaneOp lane_op_rows[] = {
-    {abs_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, magnitude, x[0])); }},
-    {neg_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, std::negate{}, x[0])); }},
-    {sign_op, sign},
-    {relu_op, [](Operands x) { return larger(x[0], zero_like(x[0])); }},
-    {ceil_op, rounded<Rounding::ceil>},
-    {floor_op, rounded<Rounding::floor>},
-    {round_op, rounded<Rounding::nearest_even>},
-    {trunc_op, rounded<Rounding::trunc>},
+    {abs_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, magnitude, x[0])); }, picks},
+    {neg_op, [](Operands x) { return wrapped(on_numbers(x[0].dtype, std::negate{}, x[0])); }, picks},
+    {sign_op, sign, jumps},
+    {relu_op, [](Operands x) { return larger(x[0], zero_like(x[0])); }, picks},
+    {ceil_op, rounded<Rounding::ceil>, jumps},
+    {floor_op, rounded<Rounding::floor>, jumps},
+    {round_op, rounded<Rounding::nearest_even>, jumps},
+    {trunc_op, rounded<Rounding::trunc>, jumps},
     {bitwise_not_op, [](Operands x) { return inverted(x[0]); }},
     {reciprocal_op, math<reciprocal>},
     {sqrt_op, math<lanes::sqrt>},
@@ -170,14 +173,14 @@ constexpr LaneOp lane_op_rows[] = {
     {logical_not_op, [](Operands x) { return inverted(cast(x[0], boolean)); }},
     {add_op, arithmetic<std::plus<>>},
     {sub_op, arithmetic<std::minus<>>},
-    {mul_op, arithmetic<std::multiplies<>>},
+    {mul_op, arithmetic<std::multiplies<>>, multiplies},
     {div_op, [](Operands x) { return on_floats(std::divides{}, x[0], x[1]); }},
-    {floor_divide_op, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>, divides},
-    {remainder_op, by_lane<FloatFunction::remainder, LongFunction::remainder>, divides},
-    {fmod_op, by_lane<FloatFunction::fmod, LongFunction::fmod>, divides},
-    {pow_op, power},
-    {maximum_op, [](Operands x) { return larger(x[0], x[1]); }},
-    {minimum_op, [](Operands x) { return smaller(x[0], x[1]); }},
+    {floor_divide_op, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>, of_a_quotient},
+    {remainder_op, by_lane<FloatFunction::remainder, LongFunction::remainder>, of_a_remainder},
+    {fmod_op, by_lane<FloatFunction::fmod, LongFunction::fmod>, of_a_remainder},
+    {pow_op, power, multiplies},
+    {maximum_op, [](Operands x) { return larger(x[0], x[1]); }, picks},
+    {minimum_op, [](Operands x) { return smaller(x[0], x[1]); }, picks},
     {eq_op, [](Operands x) { return is_equal(x[0], x[1]); }},
     {ne_op, [](Operands x) { return inverted(is_equal(x[0], x[1])); }},
     {lt_op, [](Operands x) { return is_less(x[0], x[1]); }},
@@ -194,7 +197,7 @@ constexpr LaneOp lane_op_rows[] = {
     {gelu_op, by_formula<Formula::gelu>},
     {gelu_op, by_formula<Formula::gelu_tanh>, {}, "gelu_tanh"},
     {leaky_relu_op, [](Operands x) { return on_floats(leaky_relu, x[0], x[1]); }},
-    {where_op, [](Operands x) { return choose(x[0], x[1], x[2]); }},
+    {where_op, [](Operands x) { return choose(x[0], x[1], x[2]); }, picks},
 };
 
 /// i64 and the floats are held in other ways than the rest, so mixing them would compute nonsense.

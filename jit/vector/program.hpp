@@ -56,6 +56,9 @@ class VectorProgram {
   /// elements in the same order, so that an element must not be stored until its last load.
   void store(int operand, Lanes value, bool overwrites_input);
 
+  /// If `value` is a product, it is rounded before any sum takes it.
+  void keep_out_of_fma(Lanes value) { unmerged_.push_back(value.id); }
+
   struct Store {
     int node;
     bool overwrites_input;
@@ -65,11 +68,13 @@ class VectorProgram {
   [[nodiscard]] const lanes::LaneGraph& graph() const { return graph_; }
   [[nodiscard]] const std::vector<VectorOperand>& operands() const { return operands_; }
   [[nodiscard]] const std::vector<Store>& stores() const { return stores_; }
+  [[nodiscard]] const std::vector<int>& unmerged() const { return unmerged_; }
 
  private:
   lanes::LaneGraph graph_;
   std::vector<VectorOperand> operands_;
   std::vector<Store> stores_;
+  std::vector<int> unmerged_;
 };
 
 /// The op `cast`. To f16 or bf16 it rounds, even from the same dtype.

@@ -23,6 +23,8 @@ struct ScalarRule {
   Reals (*real_bound)(const ScalarRule&, Reals, Reals) = nullptr;  ///< One of interval_rules.hpp.
   std::int64_t (*whole)(std::int64_t, std::int64_t) = nullptr;
   WholeShape whole_shape = WholeShape::erratic;
+  /// Whether the operands, a scalar too, are first rounded to a half float that they are promoted to.
+  bool rounds_operands = op->gives == Gives::verdict;
 };
 
 /// Throws if the op has no rule.

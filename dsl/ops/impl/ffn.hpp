@@ -16,10 +16,17 @@ class FfnReader {
  public:
   explicit FfnReader(const Arguments& args)
       : args_(args), x_(TensorCheck(args, "x").dtype({f32, f16, bf16, i8}).least_rank(2).tensor()) {
-    if (args.has("expert_tokens_index")) refuse_given(args, {"expert_tokens"}, "with expert_tokens_index");
+    if (is_listed("expert_tokens_index") && is_listed("expert_tokens"))
+      refuse("expert_tokens cannot be given with expert_tokens_index");
     const Tensor weight = TensorCheck(args, "weight1").dtype({x_.dtype(), i8}).least_rank(2).tensor();
-    if (weight.rank() == 3) require_given(args, {counts_name()}, "when weight1 has rank 3");
-    if (args.has(counts_name())) experts_.emplace(weight.valid_shape(0));
+    if (weight.rank() == 3) {
+      require_given(args, {counts_name()}, "when weight1 has rank 3");
+      experts_.emplace(weight.valid_shape(0));
+    } else if (is_listed(counts_name())) {
+      const Int listed = check_counts(args, counts_name(), any_extent).tensor().valid_shape(0);
+      require(listed == 0, "weight1 has rank {}, not 3, though {} lists {} experts", weight.rank(), counts_name(),
+              listed);
+    }
     weight_dtype_ = weight.dtype();
     check_mode();
   }
@@ -40,6 +47,7 @@ class FfnReader {
             .down = layer(weight2, "2"),
             .activation = activations[activation],
             .is_gated = is_gated,
+            .activates_left = args_.flag("activate_left"),
             .scale = hidden_scale(units),
             .offset = single("offset").optional(),
             .rounds_to_f16 = mode(args_, "inner_precise", 0, 1) == 1 && x_.dtype() == i8};
@@ -48,7 +56,7 @@ class FfnReader {
   [[nodiscard]] std::optional<kernels::Groups> experts(const Int& rows) const {
     if (!experts_) return std::nullopt;
     const Tensor counts = check_counts(args_, counts_name(), experts_).tensor();
-    return kernels::Groups(counts_name(), counts, args_.has("expert_tokens_index"), rows);
+    return kernels::Groups(counts_name(), counts, is_running_sum(), rows);
   }
 
   [[nodiscard]] DType result_dtype() const {
@@ -58,9 +66,16 @@ class FfnReader {
   }
 
  private:
-  [[nodiscard]] const char* counts_name() const {
-    return args_.has("expert_tokens_index") ? "expert_tokens_index" : "expert_tokens";
+  /// An empty list of counts is as good as none.
+  [[nodiscard]] bool is_listed(std::string_view name) const {
+    const auto* list = std::get_if<std::vector<std::int64_t>>(&args_.node.arg(name));
+    return list != nullptr ? !list->empty() : args_.has(name);
   }
+
+  [[nodiscard]] bool is_running_sum() const {
+    return args_.has("expert_tokens") ? is_listed("expert_tokens_index") : args_.has("expert_tokens_index");
+  }
+  [[nodiscard]] const char* counts_name() const { return is_running_sum() ? "expert_tokens_index" : "expert_tokens"; }
 
   void check_mode() const {
     if (x_.dtype() == i8) {

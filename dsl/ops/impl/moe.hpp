@@ -45,6 +45,27 @@ inline std::optional<Tensor> scales_by_group(const Arguments& args, const std::s
   return unsqueeze(scales.shape({width}).tensor(), 0);
 }
 
+/// The same in any float dtype, where one element may also stand for a group's row, or for all rows.
+inline std::optional<Tensor> quant_values(const Arguments& args, const std::string& name, const Int& groups,
+                                          const Int& width) {
+  const std::optional<Tensor> given = TensorCheck(args, name).floating().optional();
+  if (!given) return std::nullopt;
+  if (given->rank() > 2) refuse("{} has rank {}, not 2", name, given->rank());
+  Tensor values = kernels::widened(*given);
+  while (values.rank() < 2) values = unsqueeze(values, 0);
+  const Int rows = values.valid_shape(0), columns = values.valid_shape(1);
+  require(columns == width || columns == 1, "{} has {} columns, not {} or 1", name, columns, width);
+  require(rows == groups || rows * columns == 1, "{} has {} rows, but there are {} groups", name, rows, groups);
+  // An extent that turns out to be 1 as the kernel runs does not broadcast, so the elements are picked by index.
+  const auto stretch = [&](int dim, const Int& extent) {
+    const Int has = values.valid_shape(dim), lacks = extent - has;
+    return lacks.is_constant() && lacks.value() == 0 ? values
+                                                     : index_select(values, dim, minimum(arange(extent), has - 1));
+  };
+  values = stretch(0, groups);
+  return stretch(1, width);
+}
+
 inline std::optional<Tensor> scale_of_each_row(const Arguments& args, const Int& rows) {
   TensorCheck scale = TensorCheck(args, "activation_scale").dtype({f32});
   return scale.rank() == 1 ? unsqueeze(scale.shape({rows}).tensor(), 1) : scale.shape({rows, 1}).optional();
@@ -71,12 +92,23 @@ TILERY_INLINE std::vector<Tensor> trace_dequant_swiglu_quant(const Arguments& ar
   const DequantSwigluQuantOptions options{.weight_scale = scales_by_group(args, "weight_scale", count, width),
                                           .activation_scale = scale_of_each_row(args, rows),
                                           .bias = TensorCheck(args, "bias").dtype({i32}).shape({width}).optional(),
-                                          .quant_scale = scales_by_group(args, "quant_scale", count, width / 2),
-                                          .quant_offset = scales_by_group(args, "quant_offset", count, width / 2),
+                                          .quant_scale = quant_values(args, "quant_scale", count, width / 2),
+                                          .quant_offset = quant_values(args, "quant_offset", count, width / 2),
                                           .activate_left = args.flag("activate_left"),
                                           .quant_mode = quant_mode};
   const Quantized result = kernels::dequant_swiglu_quant(x, options, groups);
   return {result.out, result.scale};
+}
+
+/// The entries must be known to lie in `[0, count)`.
+inline void require_permutation(const Tensor& row_idx, const Int& count) {
+  const Tensor entries = reshape(row_idx, {count}), positions = arange(count);
+  // Constants are folded before any check runs, so this index must be in range by itself.
+  const Tensor last_place = index_copy(positions, 0, clamp(entries, {.min = 0, .max = count - 1}), positions);
+  for (Int i : loop(count)) {
+    const Int entry = entries(i).item();
+    require(last_place(entry).item() == i, "row_idx holds {} more than once, but must be a permutation", entry);
+  }
 }
 
 TILERY_INLINE std::vector<Tensor> trace_moe_init_routing(const Arguments& args) {
@@ -86,6 +118,7 @@ TILERY_INLINE std::vector<Tensor> trace_moe_init_routing(const Arguments& args) 
   const Int k = expert_idx.valid_shape(1);
   MoeInitRoutingOptions options{
       .row_idx = TensorCheck(args, "row_idx").dtype({i32}).shape({rows, k}).entries_up_to(rows * k - 1).optional()};
+  if (options.row_idx) require_permutation(*options.row_idx, rows * k);
   if (args.has("active_num")) {
     const Int active = options.active_num.emplace(args.extent("active_num"));
     require(active >= 0, "active_num is {}, which is negative", active);

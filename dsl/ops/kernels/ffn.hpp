@@ -31,12 +31,14 @@ enum class Activation : std::uint8_t { relu, silu, gelu, fastgelu };
 struct Ffn {
   Layer up, down;
   Activation activation;
-  bool is_gated;                 ///< The right half of `up` multiplies the activated left half.
+  bool is_gated;  ///< One half of `up` is activated, and the other multiplies it.
+  bool activates_left;
   OptionalTensor scale, offset;  ///< If there is a scale, the hidden values are quantised.
   bool rounds_to_f16;
 
   [[nodiscard]] Ffn expert(const Int& e) const {
-    return {up.expert(e), down.expert(e), activation, is_gated, part(scale, e), part(offset, e), rounds_to_f16};
+    return {up.expert(e),   down.expert(e), activation,      is_gated,
+            activates_left, part(scale, e), part(offset, e), rounds_to_f16};
   }
 
   [[nodiscard]] Tensor rounded(const Tensor& x) const { return rounds_to_f16 ? cast(cast(x, f16), f32) : x; }
@@ -51,8 +53,11 @@ struct Ffn {
   /// Some of the hidden units for the rows `x`, as the second layer takes them.
   [[nodiscard]] Tensor hidden(const Tensor& x, const Slice& units) const {
     const Int width = down.weight.valid_shape(0);
-    Tensor h = rounded(activate(rounded(up.columns({0, width}).columns(units)(x))));
-    if (is_gated) h = rounded(h * rounded(up.columns({width, 2 * width}).columns(units)(x)));
+    const auto half = [&](bool is_left) {
+      return rounded(up.columns(is_left ? Slice{0, width} : Slice{width, 2 * width}).columns(units)(x));
+    };
+    Tensor h = rounded(activate(half(activates_left || !is_gated)));
+    if (is_gated) h = rounded(h * half(!activates_left));
     if (!scale) return h;
     h = rounded(h * rounded((*scale)(units)));
     return quantize(offset ? rounded(h + rounded(*offset)) : h);

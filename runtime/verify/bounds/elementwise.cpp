@@ -29,8 +29,10 @@ Bounds bound_choice(const Bounds& condition, const Bounds& a, const Bounds& b) {
   return y;
 }
 
-Bounds promoted_operand(const BoundsCall& call, const Argument& argument) {
-  return call.operand(argument, operand_dtype(call.low.graph, call.node), call.low.shape());
+Bounds promoted_operand(const BoundsCall& call, const Argument& argument, bool is_rounded = false) {
+  const DType promoted = operand_dtype(call.low.graph, call.node);
+  const Bounds x = call.operand(argument, promoted, call.low.shape());
+  return is_rounded && is_half(promoted) ? x.map([&](const Array& end) { return widened(end.to(promoted)); }) : x;
 }
 
 }  // namespace
@@ -86,9 +88,10 @@ Bounds bound_clamp(const BoundsCall& call) {
 
 Bounds bound_by_scalar_rule(const BoundsCall& call) {
   const Node& node = call.node;
-  const Bounds a = promoted_operand(call, node.args[0]);
-  const Bounds b = has_second_operand(*node.op) ? promoted_operand(call, node.args[1]) : a;
-  const Bounds y = bound_pairs(scalar_rule(call.low.graph, node), a, b, call.low.dtype());
+  const ScalarRule rule = scalar_rule(call.low.graph, node);
+  const Bounds a = promoted_operand(call, node.args[0], rule.rounds_operands);
+  const Bounds b = has_second_operand(*node.op) ? promoted_operand(call, node.args[1], rule.rounds_operands) : a;
+  const Bounds y = bound_pairs(rule, a, b, call.low.dtype());
   if (node.is(add_op)) call.partial_sums.admit_early_addition(node.inputs(), y);
   return y;
 }

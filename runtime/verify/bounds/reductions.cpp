@@ -166,10 +166,16 @@ Bounds bound_product(const BoundsCall& call) {
 
 Bounds bound_mean(const BoundsCall& call) { return bound_reduced_rows<Reals>(call, mean_bound); }
 
+// Only the result may overflow, so large elements are first brought down by a power of two, which is exact.
 Bounds bound_variance(const BoundsCall& call) {
-  return bound_reduced_rows<Reals>(call, [&](const RealRow& row) {
+  return bound_reduced_rows<Reals>(call, [&](RealRow row) {
+    double size = 0;
+    for (const Reals x : row) size += magnitude(x);
+    const double unit = std::isfinite(size) && size > 0x1p40 ? std::ldexp(0x1p-40, std::ilogb(size)) : 1;
+    for (Reals& x : row) x = {x.low / unit, x.high / unit};
     const double freedom = std::max(static_cast<double>(row.size()) - call.node.get<double>("correction"), 0.0);
-    return quotient_bound(sum_of_squares(centred(row)), freedom);
+    const Reals scaled = quotient_bound(sum_of_squares(centred(row)), freedom);
+    return loosened({scaled.low * unit * unit, scaled.high * unit * unit});
   });
 }
 

@@ -30,18 +30,20 @@ Array choose(const Array& condition, const Array& a, const Array& b) {
 }
 
 /// Converted to the promoted dtype, widened, and broadcast to the result.
-Array elementwise_operand(const OpCall& call, const Argument& argument) {
+Array elementwise_operand(const OpCall& call, const Argument& argument, bool is_rounded = false) {
   const DType promoted = operand_dtype(call.graph, call.node);
-  return widened(expanded(call.operand(argument, is_float(promoted) ? f32 : promoted), call.shape()));
+  const Array x = call.operand(argument, is_float(promoted) ? f32 : promoted);
+  return widened(expanded(is_rounded && is_half(promoted) ? x.to(promoted) : x, call.shape()));
 }
 
 }  // namespace
 
 Array exact_by_scalar_rule(const OpCall& call) {
   const Node& node = call.node;
-  const Array a = elementwise_operand(call, node.args[0]);
-  const Array b = has_second_operand(*node.op) ? elementwise_operand(call, node.args[1]) : a;
-  return dense_as(apply_rule(scalar_rule(call.graph, node), a, b), call.dtype());
+  const ScalarRule rule = scalar_rule(call.graph, node);
+  const Array a = elementwise_operand(call, node.args[0], rule.rounds_operands);
+  const Array b = has_second_operand(*node.op) ? elementwise_operand(call, node.args[1], rule.rounds_operands) : a;
+  return dense_as(apply_rule(rule, a, b), call.dtype());
 }
 
 Array exact_where(const OpCall& call) {

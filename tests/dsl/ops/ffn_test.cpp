@@ -162,3 +162,34 @@ TEST_CASE("ffn names the argument at fault") {
   check_refusal(
       a, [](const Tensors& t) { return tl::ffn(t[0], t[6], t[7], "relu"); }, "antiquant_scale1 is required");
 }
+
+TEST_CASE("ffn activates the half that activate_left names, and only if it is gated") {
+  const Arrays a = {drawn({3, 7}), drawn({7, 38}), drawn({19, 5}), drawn({38, 5})};
+  const Matrix h = plain::product(a[0], a[1]);
+  check_result(
+      a, [](const Tensors& t) { return tl::ffn(t[0], t[1], t[2], "swiglu", {.activate_left = false}); },
+      plain::product(h.column_range(0, 19) * activated(h.column_range(19, 19), "silu"), a[2]), tl::f32);
+  check_result(
+      a, [](const Tensors& t) { return tl::ffn(t[0], t[1], t[3], "relu", {.activate_left = false}); },
+      plain::product(activated(h, "relu"), a[3]), tl::f32);
+}
+
+TEST_CASE("ffn with an empty list of experts is dense") {
+  const Arrays a = {drawn({3, 7}), drawn({7, 19}), drawn({19, 5}), tl::Array::zeros({0}, tl::i32)};
+  const Matrix expected = plain::product(activated(plain::product(a[0], a[1]), "relu"), a[2]);
+  const std::vector<Index> none;
+  const auto dense = [](const Tensors& t, const tl::FfnOptions& options) {
+    return tl::ffn(t[0], t[1], t[2], "relu", options);
+  };
+  check_result(
+      a, [&](const Tensors& t) { return dense(t, {.expert_tokens = none, .expert_tokens_index = none}); }, expected,
+      tl::f32);
+  check_result(
+      a, [&](const Tensors& t) { return dense(t, {.expert_tokens = t[3]}); }, expected, tl::f32);
+  check_refusal(
+      a,
+      [&](const Tensors& t) {
+        return dense(t, {.expert_tokens = {1, 2}});
+      },
+      "expert_tokens lists 2 experts");
+}

@@ -196,3 +196,35 @@ TEST_CASE("the MoE ops name the argument at fault") {
       },
       "group_list holds 4");
 }
+
+TEST_CASE("dequant_swiglu_quant takes a scale and an offset of one element, in any float dtype") {
+  const auto [shape, dtype] = GENERATE(table<std::vector<Index>, tl::DType>(
+      {{std::vector<Index>{}, tl::f32}, {std::vector<Index>{1}, tl::f16}, {{1, 1}, tl::bf16}, {{2, 1}, tl::f32}}));
+  const Arrays a = {drawn({6, 22}, tl::f32, -3, 3), drawn(shape, dtype, 0.0625, 0.0625), drawn(shape, dtype, 3, 3),
+                    drawn({2})};
+  const auto body = [](const Tensors& t) {
+    return Tensors{
+        tl::dequant_swiglu_quant(t[0], {.quant_scale = t[1], .quant_offset = t[2], .group_index = {4, 2}}).out};
+  };
+  const Matrix expected = swiglu(a[0]).map([](double x) { return x * 16 + 3; });
+  for_each_run(a, body, [&](const Arrays& results) { CHECK(is_quantised(results[0], expected)); });
+  check_refusal(
+      a, [](const Tensors& t) { return tl::dequant_swiglu_quant(t[0], {.quant_scale = t[3]}).out; },
+      "quant_scale has 2 columns, not 11 or 1");
+}
+
+TEST_CASE("moe_init_routing takes a row_idx only if it is a permutation") {
+  const std::vector<std::int32_t> experts = {1, 0, 1, 0}, permutation = {3, 0, 1, 2}, repeating = {3, 1, 1, 2};
+  const auto with = [&](const std::vector<std::int32_t>& row_idx) {
+    return Arrays{drawn({2, 3}), tl::Array::view(experts.data(), {2, 2}), tl::Array::view(row_idx.data(), {2, 2})};
+  };
+  const auto places = [](const Tensors& t) {
+    return tl::moe_init_routing(t[0], t[1], {.row_idx = t[2]}).expanded_row_idx;
+  };
+  for_each_run(
+      with(permutation), [&](const Tensors& t) { return Tensors{places(t)}; },
+      [](const Arrays& r) {
+        CHECK(elements_of<std::int32_t>(r[0]) == std::vector<std::int32_t>{0, 3, 1, 2});
+      });
+  check_refusal(with(repeating), places, "row_idx holds 1 more than once");
+}
