@@ -6,10 +6,13 @@
 
 #include "jit/lower/lower.hpp"
 #include "jit/lower/products.hpp"
+#include "jit/matmul/matmul.hpp"
+#include "jit/matmul/micro_kernel.hpp"
 #include "jit/passes/carried.hpp"
 #include "jit/passes/constants.hpp"
 #include "jit/passes/decompose.hpp"
 #include "jit/passes/inline.hpp"
+#include "jit/passes/optional_casts.hpp"
 #include "jit/passes/parallel_loops.hpp"
 #include "jit/passes/patterns.hpp"
 #include "jit/passes/simplify.hpp"
@@ -22,15 +25,22 @@ namespace {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(Graph);
-  bool CompileOptions::*option = nullptr;
-
-  [[nodiscard]] bool is_on(const CompileOptions& options) const { return option == nullptr || options.*option; }
+  bool (*is_on)(const CompileOptions&) = nullptr;  ///< Null if it always is.
 };
+
+bool rewrites_patterns(const CompileOptions& options) { return options.pattern_rewrites; }
+
+bool widens_bf16(const CompileOptions& options) {
+  const Target& target = *options.target;
+  if (!target.traits.has_plans) return false;
+  return target.micro_kernels({.a = bf16, .b = bf16, .dot_instructions = true}).traits().multiply == Multiply::floats;
+}
 
 // Work on constants is split off between the two lists, while a `cat` of weights is still one node.
 constexpr GraphPass early_passes[] = {
-    {"rewrite_patterns", rewrite_patterns, &CompileOptions::pattern_rewrites},
+    {"rewrite_patterns", rewrite_patterns, rewrites_patterns},
     {"inline_library_ops", inline_library_ops},
+    {"skip_optional_casts", skip_optional_casts, widens_bf16},
     {"decompose", decompose},
     {"simplify", simplify},
 };
@@ -46,7 +56,7 @@ using PassVisitor = std::function<void(std::string_view, const Graph&)>;
 Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOptions& options,
                  const PassVisitor& visit = {}) {
   for (const GraphPass& pass : passes) {
-    if (!pass.is_on(options)) continue;
+    if (pass.is_on != nullptr && !pass.is_on(options)) continue;
     graph = pass.run(std::move(graph));
     if (visit) visit(pass.name, graph);
   }

@@ -41,7 +41,9 @@ TILERY_INLINE void infer_elementwise(Inference& call) {
 }
 
 TILERY_INLINE void infer_cast(Inference& call) {
-  call.require_word("rounding", {"trunc", "nearest_even", "floor", "ceil"});
+  const bool is_optional =
+      call.node.get<DType>("dtype") == bf16 && call.node.get<std::string>("rounding") == "optional";
+  if (!is_optional) call.require_word("rounding", {"trunc", "nearest_even", "floor", "ceil"});
   call.result(call.node.get<DType>("dtype"), call.value("x").extents);
 }
 

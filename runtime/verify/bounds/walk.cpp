@@ -53,13 +53,14 @@ class BoundsWalker : Walker {
 
   [[nodiscard]] Bounds final_bounds(ValueId id) const { return rounded_to(get(id), graph_[id].dtype); }
 
-  /// An f16 or bf16 result is rounded. With `keep_promoted` it may also stay as it is.
+  /// An f16 or bf16 result is rounded. With `keep_promoted`, or from an optional cast, it may also stay as it is.
   [[nodiscard]] Bounds settled(const Bounds& x, DType dtype, const Node& node) const {
     if (!is_float(dtype) || dtype == f32) {
       return x.map([&](const Array& end) { return end.dtype() == dtype ? end : end.to(dtype); });
     }
     const Bounds rounded = rounded_to(x, dtype);
-    if (!keep_promoted_ || node.is(cast_op)) return rounded;
+    const bool may_stay = node.is(cast_op) ? node.get<std::string>("rounding") == "optional" : keep_promoted_;
+    if (!may_stay) return rounded;
     const Bounds kept = x.map(widened);
     for (std::int64_t i = 0; i < kept.low.size(); ++i) rounded.set(i, hull(kept.at<Reals>(i), rounded.at<Reals>(i)));
     return rounded;

@@ -68,6 +68,26 @@ TEST_CASE("attention on bf16 is right over one tile of keys and over several") {
       a, [](const Tensors& t) { return tl::attention(t[0], t[1], t[2], {.is_causal = true}); }, expected, tl::bf16);
 }
 
+TEST_CASE("an optional cast rounds for the BF16 instruction, and wherever more than a product reads it") {
+  const Arrays a = {array_of<float>({1 + 0x1p-10F}), array_of<float>({1}).to(tl::bf16)};
+  const auto body = [](const Tensors& t) {
+    const auto rounded = [](const tl::Tensor& x) { return tl::cast(x, tl::bf16, {.rounding = "optional"}); };
+    const tl::Tensor returned = rounded(-t[0]);
+    return Tensors{tl::matmul(rounded(t[0]), t[1], {.out_dtype = tl::f32}),
+                   tl::matmul(returned, t[1], {.out_dtype = tl::f32}), returned};
+  };
+  for (const tl::detail::Target* target : tl::detail::available_targets()) {
+    if (!target->traits.has_plans) continue;
+    const tl::ScopedOption option("backend", target->name());
+    const tl::Kernel kernel = kernel_like(a, tl::Static, body);
+    const bool has_pairs = kernel.explain(a[0], a[1]).find("bf16 pairs") != std::string::npos;
+    const Arrays results = kernel(a);
+    CHECK(results[0].data<float>()[0] == (has_pairs ? 1 : 1 + 0x1p-10F));
+    CHECK(results[1].data<float>()[0] == -1);
+    CHECK(results[2].dtype() == tl::bf16);
+  }
+}
+
 TEST_CASE("keys past a batch's length have no effect, even if they are NaN") {
   const Arrays a = {drawn({3, 1, 2, 4}), drawn({3, 1, 6, 4}), drawn({3, 1, 6, 4}), array_of<std::int32_t>({5, 0, 1})};
   for (const Index b : {0, 1, 2}) a[1].data<float>()[24 * b + 23] = a[2].data<float>()[24 * b + 23] = NAN;
