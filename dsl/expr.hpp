@@ -94,8 +94,12 @@ class ExprPool {
   [[nodiscard]] std::string text(Expr e, int depth = 8) const;
 
  private:
+  /// A longer sum counts as one atom in further sums, so that adding to it again and again takes linear time.
+  static constexpr std::size_t most_open_terms = 32;
+
   Expr push(ExprNode node);
   Expr atom(ExprKind kind, Expr a, Expr b, Range range);
+  Expr sealed(Expr e);
   Expr combine(Expr a, std::int64_t factor, Expr b);
   Expr multiply_atoms(Expr a, Expr b);
   std::optional<Expr> fold(ExprKind kind, Expr a, Expr b);

@@ -116,8 +116,18 @@ TILERY_INLINE Expr ExprPool::counter(std::string name, Expr trips) {
   return push({.kind = ExprKind::symbol, .a = trips, .range = range, .name = std::move(name)});
 }
 
+// max(e, e) is an atom that every reader of expressions knows already.
+TILERY_INLINE Expr ExprPool::sealed(Expr e) {
+  return (*this)[e].sum.terms.size() > most_open_terms ? atom(ExprKind::max, e, e, (*this)[e].range) : e;
+}
+
 TILERY_INLINE Expr ExprPool::combine(Expr a, std::int64_t factor, Expr b) {
   std::optional<Linear> sum = add_scaled((*this)[a].sum, factor, (*this)[b].sum);
+  // Terms get their chance to cancel first. So (a + b) - a is b, whether or not `a` was sealed for the inner sum.
+  if (sum && sum->terms.size() > most_open_terms) {
+    const Expr first = sealed(a), second = sealed(b);
+    sum = add_scaled((*this)[first].sum, factor, (*this)[second].sum);
+  }
   if (!sum) throw Error(Error::Kind::overflow, {}, "Int overflow in {} + {} * {}", text(a), factor, text(b));
   return from_sum(std::move(*sum));
 }

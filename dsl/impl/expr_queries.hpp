@@ -30,7 +30,7 @@ TILERY_INLINE bool ExprPool::proves_less_equal(Expr a, Expr b) {
 TILERY_INLINE bool ExprPool::proves_non_negative(const Linear& sum, int& fuel) {
   const Range range = range_of(sum);
   if (range.low >= 0) return true;
-  if (range.high < 0 || --fuel < 0) return false;
+  if (range.high < 0 || --fuel < 0 || sum.terms.size() > 3 * most_open_terms) return false;
 
   const Linear::Term term = sum.terms.back();
   Linear rest = sum;
@@ -44,6 +44,7 @@ TILERY_INLINE bool ExprPool::proves_non_negative(const Linear& sum, int& fuel) {
   const Expr a = (*this)[term.atom].a, b = (*this)[term.atom].b;
 
   if (kind == ExprKind::min || kind == ExprKind::max) {
+    if (a == b) return holds_with(a);
     const bool needs_both = needs_low == (kind == ExprKind::min);
     return needs_both ? holds_with(a) && holds_with(b) : holds_with(a) || holds_with(b);
   }
@@ -100,7 +101,7 @@ TILERY_INLINE std::string ExprPool::text(Expr e, int depth) const {
     case ExprKind::floor_div: return message("({} / {})", factor(node.a), factor(node.b));
     case ExprKind::mod: return message("({} % {})", factor(node.a), factor(node.b));
     case ExprKind::min: return message("min({}, {})", part(node.a), part(node.b));
-    case ExprKind::max: return message("max({}, {})", part(node.a), part(node.b));
+    case ExprKind::max: return node.a == node.b ? factor(node.a) : message("max({}, {})", part(node.a), part(node.b));
     case ExprKind::less_equal: return message("({} <= {})", part(node.a), part(node.b));
     case ExprKind::equal: return message("({} == {})", part(node.a), part(node.b));
     default: break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/graph/symbol_search.hpp"
 #include "jit/graph/walk.hpp"
 #include "jit/plan/cost.hpp"
 #include "jit/plan/registers.hpp"
@@ -43,16 +44,13 @@ class Encoder {
     for (int dim = 0; dim < view.rank(); ++dim) bind(view.dims[dim].stride, Kind::stride, dim);
   }
 
-  [[nodiscard]] bool follows_from_arguments(const Node& check) const {
-    std::vector<Expr> needed = valid_extents(check.get<Extents>("values"));
-    needed.push_back(check.get<Extent>("condition").valid);
-    return std::all_of(needed.begin(), needed.end(), [&](Expr e) {
-      const std::vector<Expr> symbols = exprs_.symbols_in(e);
-      return std::all_of(symbols.begin(), symbols.end(), [&](Expr symbol) { return registers_.knows(symbol); });
-    });
-  }
-
   void emit_result_shapes() {
+    SymbolSearch unknown(exprs_, [&](Expr symbol) { return !registers_.knows(symbol); });
+    const auto follows_from_arguments = [&](const Node& check) {
+      std::vector<Expr> needed = valid_extents(check.get<Extents>("values"));
+      needed.push_back(check.get<Extent>("condition").valid);
+      return std::none_of(needed.begin(), needed.end(), [&](Expr e) { return unknown.finds_in(e); });
+    };
     for (const Statement& statement : plan_.body) {
       const auto* check = statement.as<Check>();
       if (check != nullptr && follows_from_arguments(*check->node)) emit(*check);

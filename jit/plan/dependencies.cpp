@@ -3,6 +3,9 @@
 #include <map>
 #include <set>
 
+#include "jit/graph/symbol_search.hpp"
+#include "jit/plan/box_index.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -32,9 +35,18 @@ std::vector<Expr> integers_read_by(const Plan& plan, const Statement& statement)
   return read;
 }
 
+std::vector<Expr> symbols_set_by(const Statement& statement) {
+  if (const auto* item = statement.as<Item>()) return {item->symbol};
+  return statement.as<Assign>() != nullptr ? statement.as<Assign>()->symbols : std::vector<Expr>{};
+}
+
 class DependencyFinder {
  public:
-  explicit DependencyFinder(const Plan& plan) : plan_(plan), exprs_(plan.graph->exprs) {}
+  DependencyFinder(const Plan& plan, const Statements& statements) : plan_(plan), exprs_(plan.graph->exprs) {
+    for_each_statement(statements, [&](const Statement& part) {
+      for (const Expr symbol : symbols_set_by(part)) setters_[symbol] = -1;
+    });
+  }
 
   std::vector<int> add(const Statement& statement) {
     found_ = {last_check_};
@@ -43,10 +55,7 @@ class DependencyFinder {
       for (const Expr e : integers_read_by(plan_, part)) {
         if (integers.insert(e).second) read_integer(e);
       }
-      if (const auto* item = part.as<Item>()) set_symbol(item->symbol);
-      if (const auto* assign = part.as<Assign>()) {
-        for (const Expr symbol : assign->symbols) set_symbol(symbol);
-      }
+      for (const Expr symbol : symbols_set_by(part)) set_symbol(symbol);
       for (const Access& access : accesses_of(plan_, part)) touch(access);
     });
     if (statement.as<Check>() != nullptr) last_check_ = current_;
@@ -56,15 +65,13 @@ class DependencyFinder {
   }
 
  private:
-  struct Touch {
-    int statement;
-    View view;
-  };
   struct History {
-    std::vector<Touch> reads, writes;
+    explicit History(ExprPool& exprs) : reads(exprs), writes(exprs) {}
+    BoxIndex reads, writes;
   };
 
   void read_integer(Expr e) {
+    if (!set_here_.finds_in(e)) return;
     for (const Expr symbol : exprs_.symbols_in(e)) {
       if (const auto setter = setters_.find(symbol); setter != setters_.end()) found_.insert(setter->second);
     }
@@ -76,18 +83,20 @@ class DependencyFinder {
     setters_[symbol] = current_;
   }
 
-  void wait_for(const std::vector<Touch>& touches, const View& view) {
-    for (const Touch& earlier : touches) {
-      if (earlier.statement == current_ || found_.contains(earlier.statement)) continue;
-      if (may_overlap(exprs_, earlier.view, view)) found_.insert(earlier.statement);
-    }
+  void wait_for(const BoxIndex& touches, const View& view) {
+    for (const int earlier : touches.overlapping(view)) found_.insert(earlier);
   }
 
   void touch(const Access& access) {
-    History& history = histories_[access.view.buffer];
-    wait_for(history.writes, access.view);
-    if (access.use != Use::read) wait_for(history.reads, access.view);
-    (access.use == Use::read ? history.reads : history.writes).push_back({current_, access.view});
+    const View& view = access.view;
+    if (view.buffer == BufferId::none) return;
+    History& history = histories_.try_emplace(view.buffer, exprs_).first->second;
+    wait_for(history.writes, view);
+    if (access.use == Use::read) return history.reads.at(view).push_back(current_);
+    wait_for(history.reads, view);
+    // Whatever would wait for an earlier touch of this box now waits for this one, which comes after it.
+    history.reads.forget(view);
+    history.writes.at(view) = {current_};
   }
 
   const Plan& plan_;
@@ -95,14 +104,15 @@ class DependencyFinder {
   int current_ = 0;
   int last_check_ = -1;
   std::set<int> found_;
-  std::map<Expr, int> setters_;
+  std::map<Expr, int> setters_;  ///< -1 until the symbol is set.
+  SymbolSearch set_here_{exprs_, [this](Expr symbol) { return setters_.contains(symbol); }};
   std::map<BufferId, History> histories_;
 };
 
 }  // namespace
 
 std::vector<std::vector<int>> find_predecessors(const Plan& plan, const Statements& statements) {
-  DependencyFinder finder(plan);
+  DependencyFinder finder(plan, statements);
   std::vector<std::vector<int>> predecessors;
   for (const Statement& statement : statements) predecessors.push_back(finder.add(statement));
   return predecessors;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <bitset>
 #include <cstdint>
 #include <utility>
 
@@ -18,28 +19,32 @@ TouchCounts count_touches(const Plan& plan, std::span<const Statement> statement
   return counts;
 }
 
-/// Which parts of a super kernel wait for which, directly or not.
+/// Chains stay within a stretch of this many parts, so that the time and memory to find them grow linearly.
+constexpr std::size_t stretch_parts = 1024;
+
+/// Which parts of a super kernel wait for which in their own stretch, directly or not.
 class Ancestry {
  public:
-  explicit Ancestry(const Overlap& overlap)
-      : words_(overlap.body.size() / 64 + 1), bits_(overlap.body.size() * words_) {
+  explicit Ancestry(const Overlap& overlap) : rows_(overlap.body.size()) {
     for (std::size_t part = 0; part < overlap.body.size(); ++part) {
       for (const std::size_t later : overlap.successors[part]) {
-        for (std::size_t word = 0; word <= part / 64; ++word)
-          bits_[later * words_ + word] |= bits_[part * words_ + word];
-        bits_[later * words_ + part / 64] |= std::uint64_t{1} << part % 64;
+        if (share_stretch(part, later)) (rows_[later] |= rows_[part]).set(part % stretch_parts);
       }
     }
   }
 
+  [[nodiscard]] static bool share_stretch(std::size_t a, std::size_t b) {
+    return a / stretch_parts == b / stretch_parts;
+  }
+
   [[nodiscard]] bool waits_for_all(std::size_t later, std::span<const int> parts) const {
-    return std::all_of(parts.begin(), parts.end(),
-                       [&](std::size_t part) { return (bits_[later * words_ + part / 64] >> part % 64 & 1) != 0; });
+    return std::all_of(parts.begin(), parts.end(), [&](std::size_t part) {
+      return share_stretch(part, later) && rows_[later][part % stretch_parts];
+    });
   }
 
  private:
-  std::size_t words_;
-  std::vector<std::uint64_t> bits_;
+  std::vector<std::bitset<stretch_parts>> rows_;
 };
 
 /// A chain takes the room of its largest buffer, so only those of a like size form one.
@@ -117,6 +122,7 @@ class Chainer {
       const auto follows_first = [&](int user) { return ancestry.waits_for_all(user, own.first(1)); };
       const auto is_done_by_then = [&](BufferId earlier) { return ancestry.waits_for_all(own[0], users[earlier]); };
       std::vector<BufferId>& ends = ends_by_size[size_rank(plan_[buffer])];
+      if (!ends.empty() && !Ancestry::share_stretch(users[ends.back()][0], own[0])) ends.clear();
       const auto end = std::find_if(ends.rbegin(), ends.rend(), is_done_by_then);
       if (end != ends.rend() && std::all_of(own.begin() + 1, own.end(), follows_first)) {
         const BufferId first = firsts.contains(*end) ? firsts.at(*end) : *end;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "jit/support/text_cursor.hpp"
 #include "runtime/cases/program/format.hpp"
@@ -36,17 +37,17 @@ class ExpressionReader : TextCursor {
   }
 
   Expr sum() {
-    for (Expr total = product();;) {
-      if (take("+")) {
-        total = exprs_.add(total, product());
-      } else if (take("-")) {
-        total = exprs_.add(total, negative(product()));
-      } else {
-        return total;
-      }
-      if (exprs_[total].sum.terms.size() > max_expression_terms) {
+    Expr total = product();
+    std::set<Expr> added;  // The pool makes one term of a long sum, so it cannot do the counting.
+    for (Expr next = total;;) {
+      for (const Linear::Term& term : exprs_[next].sum.terms) added.insert(term.atom);
+      if (added.size() > max_expression_terms) {
         throw Error("a sum has more than {} terms, which is the limit", max_expression_terms);
       }
+      const bool adds = take("+");
+      if (!adds && !take("-")) return total;
+      next = adds ? product() : negative(product());
+      total = exprs_.add(total, next);
     }
   }
 
