@@ -16,6 +16,7 @@ struct Box {
   std::vector<Expr> offsets{};
   Extents extents{};
   std::vector<std::int64_t> dropped{};  ///< The dims that an index removed, in order.
+  std::uint8_t single_dims = 0;         ///< A bit for each dim in which a slice asked for exactly one element.
 
   [[nodiscard]] bool keeps(std::size_t dim) const;
   [[nodiscard]] Extents kept_extents() const;
@@ -92,6 +93,8 @@ class Builder {
   /// Makes `condition` an error if false. One that is known to fail throws now, unless its block may never run.
   void require(Expr condition, Location where, const std::string& pattern, const std::vector<Expr>& values = {});
   [[noreturn]] void fail(Location where, const std::string& text, Error::Kind kind = Error::Kind::general) const;
+  /// Adds to the graph's warnings, unless the line has one or lies in a library op.
+  void warn(Location where, std::string text);
 
   /// Runs `compute`, and adds the user's line to an overflow among constants.
   template <class Compute>

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -18,6 +19,11 @@ namespace tilery::detail {
 enum class ValueId : std::int32_t { none = -1 };
 
 inline constexpr std::int64_t no_bound = -1;
+
+/// A line by the identity of its file's name, which every pass over the same code shares.
+inline std::pair<std::uintptr_t, int> line_key(Location where) {
+  return {reinterpret_cast<std::uintptr_t>(where.file), where.line};
+}
 
 /// An integer, with the constant bound that the user sees as `shape(d)`.
 struct Extent {
@@ -70,7 +76,8 @@ struct Node {
   std::vector<Expr> symbols{};  ///< The integers that it defines.
   std::vector<Block> blocks{};
   Location where{};
-  int context = 0;  ///< In `Graph::contexts`.
+  int context = 0;               ///< In `Graph::contexts`.
+  std::uint8_t single_dims = 0;  ///< Of a traced store: see `Box`. Only checked mode reads it.
 
   [[nodiscard]] bool is(const OpSignature& signature) const { return *op == signature; }
   [[nodiscard]] std::size_t position(std::string_view name) const;
@@ -98,6 +105,12 @@ struct Parameter {
   Expr symbol = Expr::none;       ///< Of a scalar.
 };
 
+/// Code that is legal, but seldom means what it says. The runtime logs it.
+struct Warning {
+  Location where;
+  std::string text;
+};
+
 /// A traced kernel. The tensor yields of `body` are what it returns. structure.hpp describes loops and stores.
 struct Graph {
   std::string name{};
@@ -107,6 +120,7 @@ struct Graph {
   std::vector<Parameter> parameters{};
   Block body{};
   std::vector<std::shared_ptr<const std::string>> texts{};
+  std::vector<Warning> warnings{};  ///< At most one for a line.
 
   [[nodiscard]] const Value& operator[](ValueId id) const { return values[static_cast<std::size_t>(id)]; }
   [[nodiscard]] Value& operator[](ValueId id) { return values[static_cast<std::size_t>(id)]; }

@@ -10,6 +10,8 @@
 #include "builder.hpp"
 #include "scopes.hpp"
 #include "tensor.hpp"
+#include "transcript.hpp"
+#include "updates.hpp"
 
 namespace tilery::detail {
 
@@ -71,9 +73,13 @@ class Trace {
   Binding rebind(const Binding& previous, const Binding& next);
   /// If `watched` is such a value, a use of `heir` now counts as a use of it. Gives whether it is.
   bool pass_watch(const Binding& watched, const Binding& heir);
+  /// Notes that `+=` or its like is about to rebind a name from `previous` to `next`.
+  void note_update(const Binding& previous, const Binding& next, Location where);
+  [[nodiscard]] std::int64_t window_count() const { return std::ssize(windows_); }
 
   Builder builder;
   Scopes scopes;
+  Transcript transcript;
   ProbeSink* probe_sink = nullptr;
 
  private:
@@ -94,6 +100,7 @@ class Trace {
   std::vector<Rebinding> rebindings_;
   std::map<std::int32_t, std::size_t> watched_;  ///< From a window to its entry in `rebindings_`.
   std::set<ValueId> stored_;
+  Updates updates_;
 };
 
 }  // namespace tilery::detail

@@ -9,6 +9,7 @@ struct Binding {
   std::uint32_t trace = 0;  ///< The trace that made it. 0 for an unset tensor and for a plain integer.
   std::int32_t id = -1;     ///< An `Expr`, or a window of that trace.
   std::int64_t number = 0;  ///< The plain integer, or the bound of the `Expr`.
+  bool is_loose = false;    ///< Whether it follows from a `shape()` that a tail falls short of.
 };
 
 /// The state of a `Tensor` or `Int` object. It tells the trace of its birth, rebinding and death, which is how loops

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "../apply.hpp"
+#include "../elementwise.hpp"
 #include "../indexing.hpp"
 #include "../trace.hpp"
 #include "linkage.hpp"
@@ -114,6 +115,7 @@ inline std::vector<ValueId> apply_library_op(Trace& trace, Node node) {
   Builder& builder = trace.builder;
   {
     const Call outer{builder};
+    const Transcript::Pause pause;
     if (builder.callee.empty()) std::tie(builder.call_site, builder.callee) = std::pair(node.where, node.op->name);
     builder.open_block(false);
     try {
@@ -135,12 +137,19 @@ TILERY_INLINE std::vector<Tensor> apply_all(const OpSignature& op, std::span<con
   Trace& trace = Trace::current(where);
   std::vector<Argument> args;
   args.reserve(inputs.size());
+  trace.transcript.note(op, where);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
+    for (const Operand& operand : inputs[i].operands) trace.transcript.note(operand.value, where);
     args.push_back(InputReader(trace, op, op.parameters[i], where).read(inputs[i]));
   }
   const std::vector<ValueId> values =
       op.body != nullptr ? apply_library_op(trace, {.op = &op, .args = std::move(args), .where = where})
                          : trace.builder.apply(op, std::move(args), where);
+  if (&op == &div_op && inputs[1].operands[0].value.binding.is_loose) {
+    trace.builder.warn(where,
+                       "div: the count comes from shape(), which is a tile's bound and more than a tail holds; "
+                       "valid_shape() gives the extent");
+  }
   std::vector<Tensor> results;
   results.reserve(values.size());
   for (const ValueId value : values) results.push_back(trace.wrap(value, where));

@@ -104,6 +104,7 @@ TILERY_INLINE void Builder::store(ValueId x, const Box& box, const Argument& val
 
   Node node{
       .op = &store_op, .args = {x, without_bounds(box.offsets), box.extents, box.dropped, source}, .where = where};
+  if (callee.empty()) node.single_dims = box.single_dims;
   Inference(*this, node).broadcast_to(graph[source].extents, box.kept_extents(), sides);
   append(std::move(node));
 }
@@ -133,6 +134,12 @@ TILERY_INLINE void Builder::require(Expr condition, Location where, const std::s
   open_.back().checked.insert(condition);
   const std::string text = callee.empty() ? pattern : message("{}: {}", callee, pattern);
   append({.op = &check_op, .args = {Extent{condition}, text, without_bounds(values)}, .where = where});
+}
+
+TILERY_INLINE void Builder::warn(Location where, std::string text) {
+  const auto has_line = [&](const Warning& warning) { return line_key(warning.where) == line_key(where); };
+  if (callee.empty() && std::ranges::none_of(graph.warnings, has_line))
+    graph.warnings.push_back({where, std::move(text)});
 }
 
 TILERY_INLINE void Builder::fail(Location where, const std::string& text, Error::Kind kind) const {

@@ -39,6 +39,7 @@ inline void trace_branch(Trace& trace, Branch branch, std::size_t side, std::vec
 TILERY_INLINE void trace_cond(const Bool& predicate, Branch when_true, Branch when_false, Location where) {
   Trace& trace = Trace::current(where);
   std::vector<Rebound> rebound;
+  trace.transcript.note_int(predicate.as_int().binding(), where);
   trace.builder.begin_cond(trace.read_int(predicate.as_int().binding(), where).valid, where);
   trace_branch(trace, when_true, 0, rebound, where);
   trace.builder.begin_else();
@@ -53,7 +54,9 @@ TILERY_INLINE void trace_cond(const Bool& predicate, Branch when_true, Branch wh
   const std::vector<Carried> chosen = trace.builder.end_cond(yields[0], yields[1]);
   auto next = chosen.begin();
   for (const Rebound& entry : rebound) {
-    trace.scopes.assign(*entry.variable, entry.is_unset() ? Binding{} : trace.bind_carried(*next++));
+    Binding joined = entry.is_unset() ? Binding{} : trace.bind_carried(*next++);
+    joined.is_loose = entry.paths[0].is_loose || entry.paths[1].is_loose;
+    trace.scopes.assign(*entry.variable, joined);
   }
 }
 

@@ -11,7 +11,7 @@ namespace detail {
 
 using IntOperation = Expr (ExprPool::*)(Expr, Expr);
 
-inline Binding compute(IntOperation operation, IntOperand a, IntOperand b) {
+inline Binding result_of(IntOperation operation, IntOperand a, IntOperand b) {
   if (a.binding.trace == 0 && b.binding.trace == 0) {  // Constants need no trace.
     ExprPool pool;
     try {
@@ -27,8 +27,26 @@ inline Binding compute(IntOperation operation, IntOperand a, IntOperand b) {
   return trace.bind({trace.builder.located(a.where, [&] { return (trace.builder.exprs.*operation)(x, y); })});
 }
 
+/// A bound stays one when it is scaled or added up. An extent or offset in the sum shows that the tail is allowed for.
+inline bool stays_loose(IntOperation operation, const Binding& a, const Binding& b) {
+  if (!a.is_loose && !b.is_loose) return false;
+  const auto is_exact = [](const Binding& n) { return n.trace != 0 && !n.is_loose; };
+  const bool is_sum = operation == &ExprPool::add || operation == &ExprPool::sub;
+  return operation == &ExprPool::mul || (is_sum && !is_exact(a) && !is_exact(b));
+}
+
+inline Binding compute(IntOperation operation, IntOperand a, IntOperand b) {
+  if (Trace* trace = Trace::active()) {
+    for (const IntOperand& operand : {a, b}) trace->transcript.note_int(operand.binding, a.where);
+  }
+  Binding result = result_of(operation, a, b);
+  result.is_loose = stays_loose(operation, a.binding, b.binding);
+  return result;
+}
+
 inline Int divide(IntOperation operation, IntOperand a, IntOperand b) {
   if (b.binding.trace != 0 || b.binding.number == 0) {
+    const Transcript::Pause pause;
     add_check(b != 0, a.where, "Int division of {} by zero", {Int(a.binding)});
   }
   return Int(compute(operation, a, b));
@@ -50,9 +68,11 @@ TILERY_INLINE void add_check(const Bool& condition, Location where, const std::s
 }  // namespace detail
 
 TILERY_INLINE bool Int::is_constant(Location where) const {
-  if (binding().trace == 0) return true;
+  if (binding().trace == 0 && detail::Trace::active() == nullptr) return true;
   detail::Trace& trace = detail::Trace::current(where);
-  return trace.builder.exprs.as_constant(trace.read_int(binding(), where).valid).has_value();
+  const bool answer = binding().trace == 0 || trace.builder.exprs.as_constant(trace.read_int(binding(), where).valid);
+  trace.transcript.note_answer({.number = answer ? 1 : 0}, where);
+  return answer;
 }
 
 TILERY_INLINE std::int64_t Int::value(Location where) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <set>
 #include <span>
 #include <utility>
@@ -8,34 +7,18 @@
 #include "../control.hpp"
 #include "../trace.hpp"
 #include "linkage.hpp"
+#include "spread.hpp"
 
 namespace tilery::detail {
-
-/// Adds the values of `block` that follow from `sources` to them. Gives whether one is stored or read as an integer.
-inline bool spreads_to_effect(const Block& block, std::set<ValueId>& sources) {
-  const auto has_source = [&](const std::vector<ValueId>& ids) {
-    return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return sources.contains(id); });
-  };
-  for (const Node& node : block.nodes) {
-    bool follows = has_source(node.inputs());
-    for (const Block& inner : node.blocks) {
-      while (true) {  // What a loop yields, its next iteration reads.
-        if (follows) sources.insert(inner.tensor_parameters.begin(), inner.tensor_parameters.end());
-        if (spreads_to_effect(inner, sources)) return true;
-        if (follows || !has_source(inner.tensor_yields)) break;
-        follows = true;
-      }
-    }
-    if (follows && node.results.empty()) return true;
-    if (follows) sources.insert(node.results.begin(), node.results.end());
-  }
-  return false;
-}
 
 /// Whether a loop's body needs a carried tensor for anything but its own next value.
 inline bool is_carried_for_others(const Block& body, std::size_t position) {
   std::set<ValueId> sources = {body.tensor_parameters[position]};
-  if (spreads_to_effect(body, sources)) return true;
+  // A store or an item() is a use. So is an inner loop or branch that hands on other tensors with it.
+  const auto is_use = [](const Node& node) {
+    return node.results.empty() || (!node.blocks.empty() && node.results.size() > 1);
+  };
+  if (spreads_to(body, sources, is_use)) return true;
   for (std::size_t other = 0; other < body.tensor_yields.size(); ++other) {
     if (other != position && sources.contains(body.tensor_yields[other])) return true;
   }
@@ -53,9 +36,15 @@ class Loop::State {
               std::move(options.name),
               std::move(options.unroll),
               options.parallel,
-              where} {}
+              where},
+        outer_windows_(trace.window_count()) {
+    for (const IntOperand& limit : {start, stop, step}) trace.transcript.note_int(limit.binding, where);
+    trace.transcript.enter_loop();
+    pass_start_ = trace.transcript.size();
+  }
 
   ~State() {
+    trace.transcript.leave_loop();
     if (!is_open) return;
     trace.scopes.abandon();
     trace.builder.abandon();
@@ -70,13 +59,15 @@ class Loop::State {
     const std::vector<Carried> inside = trace.builder.begin_loop(head_, firsts);
     trace.scopes.open(head_.where);
     is_open = true;
-    for (std::size_t i = 0; i < inside.size(); ++i)
-      trace.scopes.assign(*carried_[i].variable, trace.bind_carried(inside[i]));
+    for (std::size_t i = 0; i < inside.size(); ++i) trace.scopes.assign(*carried_[i].variable, rebound(i, inside[i]));
   }
 
   void close() {
     is_open = false;
     const std::vector<Scopes::Change> changes = trace.scopes.close();
+    if (!carried_.empty())
+      trace.transcript.compare(pass_start_, dropped_end_, outer_windows_, trace.builder, head_.where);
+    dropped_end_ = trace.transcript.size();
     // The variables that are known to be carried were assigned first, so they lead the changes.
     const std::size_t known = carried_.size();
     for (const Scopes::Change& change : std::span(changes).subspan(known)) {
@@ -92,6 +83,12 @@ class Loop::State {
   bool is_open = false;
 
  private:
+  Binding rebound(std::size_t position, const Carried& value) {
+    Binding binding = trace.bind_carried(value);
+    binding.is_loose = carried_[position].after.is_loose;
+    return binding;
+  }
+
   void finish(std::span<const Scopes::Change> changes) {
     std::vector<Carried> nexts;
     for (const Scopes::Change& change : changes)
@@ -99,7 +96,7 @@ class Loop::State {
     const std::vector<Carried> lasts = trace.builder.end_loop(nexts);
     const Block& body = trace.builder.block().nodes.back().blocks[0];
     for (std::size_t i = 0, tensors = 0; i < lasts.size(); tensors += carried_[i++].is_tensor ? 1 : 0) {
-      const Binding last = trace.bind_carried(lasts[i]);
+      const Binding last = rebound(i, lasts[i]);
       // `out += x` reads what it assigned in the iteration before, but that alone makes no use of it.
       const bool is_watched = carried_[i].is_tensor && trace.pass_watch(carried_[i].after, last);
       if (is_watched && is_carried_for_others(body, tensors)) trace.use(last, head_.where);
@@ -109,7 +106,9 @@ class Loop::State {
   }
 
   LoopHead head_;
-  std::vector<Scopes::Change> carried_;  ///< As the dropped pass changed them.
+  std::int64_t outer_windows_;
+  std::size_t pass_start_ = 0, dropped_end_ = 0;  ///< In the transcript.
+  std::vector<Scopes::Change> carried_;           ///< As the dropped pass changed them.
 };
 
 TILERY_INLINE Loop::Loop(IntOperand start, IntOperand stop, IntOperand step, LoopOptions options, Location where)

@@ -22,3 +22,5 @@
 #include "shapes.hpp"
 #include "tensor.hpp"
 #include "trace.hpp"
+#include "transcript.hpp"
+#include "updates.hpp"

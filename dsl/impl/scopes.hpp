@@ -24,6 +24,8 @@ TILERY_INLINE Variable::~Variable() {
 TILERY_INLINE Variable& Variable::operator=(const Variable& other) {
   if (this == &other) return *this;
   if (Trace* trace = Trace::active()) {
+    kind_ == Kind::tensor ? trace->transcript.note_tensor(other.binding_, {})
+                          : trace->transcript.note_int(other.binding_, {});
     trace->scopes.assign(*this, kind_ == Kind::tensor ? trace->rebind(binding_, other.binding_) : other.binding_);
   } else {
     binding_ = other.binding_;

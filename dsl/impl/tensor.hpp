@@ -15,6 +15,7 @@ class Narrowing {
  public:
   Narrowing(const Binding& tensor, Location where)
       : trace_(Trace::current(where)), exprs_(trace_.builder.exprs), window_(trace_.use(tensor, where)) {
+    trace_.transcript.note_tensor(tensor, where);
     window_.where = where;
     for (std::size_t dim = 0; dim < window_.box.extents.size(); ++dim) {
       if (window_.box.keeps(dim)) dims_.push_back(dim);
@@ -48,6 +49,7 @@ class Narrowing {
     if (tile >= 0 && exprs_.proves_less_equal(valid, exprs_.constant(tile))) bound = tile;
     if (bound == no_bound || bound >= std::int64_t{1} << 31) bound = exprs_.as_constant(valid).value_or(no_bound);
     place(dim, start, {valid, bound});
+    if (exprs_.is(asked, 1)) window_.box.single_dims |= 1U << dims_[dim];
   }
 
   /// Takes exactly `sizes` at `offsets`. An empty box fits anywhere.
@@ -72,6 +74,7 @@ class Narrowing {
   void place(std::size_t dim, Expr offset, Extent size) {
     window_.box.offsets[dims_[dim]] = exprs_.add(window_.box.offsets[dims_[dim]], offset);
     window_.box.extents[dims_[dim]] = size;
+    window_.box.single_dims &= ~(1U << dims_[dim]);
   }
 
   void require(Expr condition, std::size_t dim, std::string_view pattern, const std::vector<Expr>& values) {
@@ -102,6 +105,17 @@ inline Tensor updated(const OpSignature& op, const Tensor& self, const Operand& 
   return apply_binary(op, Operand(self, other.value.where), other);
 }
 
+inline Tensor& update_name(const OpSignature& op, Tensor& name, const Operand& other) {
+  const Tensor next = updated(op, name, other);
+  Trace::current(other.value.where).note_update(name.binding(), next.binding(), other.value.where);
+  return name = next;
+}
+
+inline Int answered(Trace& trace, const Binding& answer, Location where) {
+  trace.transcript.note_answer(answer, where);
+  return Int(answer);
+}
+
 }  // namespace detail
 
 TILERY_INLINE int Tensor::rank(Location where) const {
@@ -115,12 +129,16 @@ TILERY_INLINE DType Tensor::dtype(Location where) const {
 }
 
 TILERY_INLINE Int Tensor::shape(std::int64_t dim, Location where) const {
-  const std::int64_t bound = detail::extent_at(binding(), dim, where).bound;
-  return bound == detail::no_bound ? valid_shape(dim, where) : Int(bound);
+  const auto [valid, bound] = detail::extent_at(binding(), dim, where);
+  if (bound == detail::no_bound) return valid_shape(dim, where);
+  detail::Trace& trace = detail::Trace::current(where);
+  const bool is_loose = trace.builder.exprs[valid].range.low < static_cast<long double>(bound);
+  return answered(trace, {.number = bound, .is_loose = is_loose}, where);
 }
 
 TILERY_INLINE Int Tensor::valid_shape(std::int64_t dim, Location where) const {
-  return Int(detail::Trace::current(where).bind(detail::extent_at(binding(), dim, where)));
+  detail::Trace& trace = detail::Trace::current(where);
+  return answered(trace, trace.bind(detail::extent_at(binding(), dim, where)), where);
 }
 
 TILERY_INLINE Shape Tensor::valid_shape(Location where) const {
@@ -141,7 +159,10 @@ TILERY_INLINE Tensor Tensor::index(std::initializer_list<Index> indices) const {
   const bool is_all_of_rank_0 = indices.size() == 1 && indices.begin()->kind == Index::Kind::whole;
   if (!is_all_of_rank_0) narrowing.require_rank("the index", indices.size(), true);
   trace.builder.located(where, [&] {
-    const auto expr = [&](const detail::Binding& n) { return trace.read_int(n, where).valid; };
+    const auto expr = [&](const detail::Binding& n) {
+      trace.transcript.note_int(n, where);
+      return trace.read_int(n, where).valid;
+    };
     for (std::size_t dim = 0; dim < indices.size(); ++dim) {
       const Index& index = indices.begin()[dim];
       if (index.kind == Index::Kind::element) narrowing.take(dim, expr(index.start));
@@ -156,10 +177,10 @@ TILERY_INLINE void Tensor::operator=(const Operand& value) && {
   detail::Trace::current(value.value.where).store(binding(), value, value.value.where);
 }
 
-TILERY_INLINE Tensor& Tensor::operator+=(const Operand& x) & { return *this = updated(detail::add_op, *this, x); }
-TILERY_INLINE Tensor& Tensor::operator-=(const Operand& x) & { return *this = updated(detail::sub_op, *this, x); }
-TILERY_INLINE Tensor& Tensor::operator*=(const Operand& x) & { return *this = updated(detail::mul_op, *this, x); }
-TILERY_INLINE Tensor& Tensor::operator/=(const Operand& x) & { return *this = updated(detail::div_op, *this, x); }
+TILERY_INLINE Tensor& Tensor::operator+=(const Operand& x) & { return update_name(detail::add_op, *this, x); }
+TILERY_INLINE Tensor& Tensor::operator-=(const Operand& x) & { return update_name(detail::sub_op, *this, x); }
+TILERY_INLINE Tensor& Tensor::operator*=(const Operand& x) & { return update_name(detail::mul_op, *this, x); }
+TILERY_INLINE Tensor& Tensor::operator/=(const Operand& x) & { return update_name(detail::div_op, *this, x); }
 
 TILERY_INLINE void Tensor::operator+=(const Operand& x) && {
   Tensor(*this) = Operand(updated(detail::add_op, *this, x), x.value.where);

@@ -66,7 +66,10 @@ TILERY_INLINE const Window& Trace::use(const Binding& tensor, Location where) {
 }
 
 TILERY_INLINE ValueId Trace::read(const Binding& tensor, Location where) {
-  return builder.read(use(tensor, where), where);
+  const Window& source = use(tensor, where);
+  const ValueId value = builder.read(source, where);
+  if (builder.graph[source.base].is_memory) updates_.note_read(source.base, value);
+  return value;
 }
 
 TILERY_INLINE Extent Trace::read_int(const Binding& integer, Location where) {
@@ -78,7 +81,10 @@ TILERY_INLINE Extent Trace::read_int(const Binding& integer, Location where) {
 
 TILERY_INLINE Extents Trace::read_ints(const std::vector<Int>& integers, Location where) {
   Extents extents;
-  for (const Int& integer : integers) extents.push_back(read_int(integer.binding(), where));
+  for (const Int& integer : integers) {
+    transcript.note_int(integer.binding(), where);
+    extents.push_back(read_int(integer.binding(), where));
+  }
   return extents;
 }
 
@@ -147,6 +153,8 @@ TILERY_INLINE bool Trace::is_storable(ValueId value) const {
 
 TILERY_INLINE void Trace::store(const Binding& target, const Operand& value, Location where) {
   const Window destination = use(target, where);
+  transcript.note_tensor(target, where);
+  transcript.note(value.value, where);
   if (!is_storable(destination.base)) {
     const Parameter* parameter = parameter_of(destination.base);
     const char* what = parameter == nullptr             ? "a value (the result of an op, or a carried Tensor)"
@@ -176,6 +184,12 @@ TILERY_INLINE bool Trace::pass_watch(const Binding& watched, const Binding& heir
   if (!watched_.contains(watched.id)) return false;
   watched_[heir.id] = watched_[watched.id];
   return true;
+}
+
+TILERY_INLINE void Trace::note_update(const Binding& previous, const Binding& next, Location where) {
+  if (!builder.callee.empty()) return;
+  const ValueId target = window(previous, where).base;
+  updates_.note(where, is_storable(target) ? target : ValueId::none, window(next, where).base);
 }
 
 TILERY_INLINE void Trace::require_known_extents(ValueId returned, Location where) const {
@@ -223,6 +237,7 @@ TILERY_INLINE void Trace::finish(const std::vector<Tensor>& returned, Location w
   }
   builder.graph.body = builder.close_block();
   builder.graph.body.tensor_yields = std::move(results);
+  updates_.warn_of_lost(builder);
 }
 
 }  // namespace tilery::detail

@@ -129,7 +129,20 @@ class Replay {
   void run_store(const Node& node) {
     Memory& memory = memories_[index_of(node.tensor("x"))].value();
     const Area area = access(node, memory);
+    require_room(node, area, memory.shadow.shape());
     gaps_.has(node.tensor("value")) ? gaps_.store(node, area, memory.shadow) : memory.shadow.mark_written(area);
+  }
+
+  /// A slice of one element that is clipped away takes any value, by broadcasting, and drops it.
+  void require_room(const Node& store, const Area& area, const Sizes& whole) {
+    for (std::size_t dim = 0; dim < whole.size(); ++dim) {
+      if ((store.single_dims >> dim & 1) == 0 || area.shape[dim] != 0 || count_of(whole) == 0) continue;
+      if (count_of(integers_.get(graph_[store.tensor("value")].extents, store.where)) == 0) continue;
+      throw Error(
+          store.where,
+          "store of nothing: the slice of one element at {} is clipped away, in dim {} of {}, whose extents are {}{}",
+          area.offsets[dim], dim, graph_.describe(store.tensor("x")), whole, iterations());
+    }
   }
 
   /// The box of a window or store, checked for bounds and races.

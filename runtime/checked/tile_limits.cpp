@@ -152,7 +152,34 @@ void check_hints_in(const Block& block, const Graph& graph, const DeviceProfile&
   }
 }
 
+bool has_hinted_matmul(const Node& node, const Graph& graph) {
+  if (node.op->kind == OpKind::matmul) return !graph.contexts[node.context].cube_tile.empty();
+  return std::ranges::any_of(node.blocks, [&](const Block& block) {
+    return std::ranges::any_of(block.nodes, [&](const Node& inner) { return has_hinted_matmul(inner, graph); });
+  });
+}
+
+void count_hints_in(const Block& block, const Graph& graph, HintCount& count) {
+  for (const Node& node : block.nodes) {
+    if (node.op->kind == OpKind::structure) {
+      for (const Block& inner : node.blocks) count_hints_in(inner, graph, count);
+    } else if (is_vector_op(node) || node.op->kind == OpKind::matmul ||
+               (node.op->kind == OpKind::library && !node.results.empty())) {
+      ++count.ops;
+      const bool is_hinted =
+          is_vector_op(node) ? !graph.contexts[node.context].vec_tile.empty() : has_hinted_matmul(node, graph);
+      if (!is_hinted && count.unhinted++ == 0) count.first_unhinted = &node;
+    }
+  }
+}
+
 }  // namespace
+
+HintCount count_tile_hints(const Graph& graph) {
+  HintCount count;
+  count_hints_in(graph.body, graph, count);
+  return count;
+}
 
 void check_tile_hints(const Graph& graph, const DeviceProfile& profile) {
   check_hints_in(graph.body, graph, profile, false);

@@ -2,10 +2,12 @@
 
 #include "runtime/array/storage.hpp"
 #include "runtime/checked/checked_run.hpp"
+#include "runtime/checked/tile_limits.hpp"
 #include "runtime/device/float_mode.hpp"
 #include "runtime/execute/profiling.hpp"
 #include "runtime/kernel/audit.hpp"
 #include "runtime/kernel/probe_tape.hpp"
+#include "runtime/options/log.hpp"
 #include "runtime/source/tracing.hpp"
 #include "runtime/verify/interpreter.hpp"
 #include "runtime/verify/views.hpp"
@@ -36,6 +38,16 @@ struct Written {
 struct WrittenAtExit : Written {
   ~WrittenAtExit() { tell(&Storage::note_written); }
 };
+
+/// A launch that passes must not be taken for proof that all of the kernel fits the device.
+void warn_of_unhinted_ops(const Graph& graph, const DeviceProfile& profile, const Settings& settings) {
+  const HintCount count = count_tile_hints(graph);
+  if (count.unhinted == 0 || settings.device_profile == "host") return;
+  log_at(settings, LogLevel::warn,
+         "{}: {} of the {} ops of kernel {}, from this {} on, have no tile hint and so are not checked against {}",
+         count.first_unhinted->where, count.unhinted, count.ops, graph.name, count.first_unhinted->op->name,
+         profile.name);
+}
 
 }  // namespace
 
@@ -78,8 +90,11 @@ void Call::compute(ArgumentSpan args, std::span<const Array> results, const Devi
     if (repacking) repacking->note_launch(made, variant->graph, *settings);
   };
   if (settings->run_mode == RunMode::native) return run_observed(nullptr, nullptr);
-  run_checked(variant->graph, variant->executable ? &variant->executable->plan() : nullptr,
-              *find_device_profile(settings->device_profile), args, results, run_observed);
+  const std::shared_ptr<const DeviceProfile> profile = find_device_profile(settings->device_profile);
+  variant->hint_counts.once(settings->device_profile,
+                            [&] { warn_of_unhinted_ops(variant->graph, *profile, *settings); });
+  run_checked(variant->graph, variant->executable ? &variant->executable->plan() : nullptr, *profile, args, results,
+              run_observed);
 }
 
 KernelLog* Call::profile_log(int cores) const {

@@ -58,6 +58,10 @@ std::shared_ptr<const Variant> KernelState::variant_for(ArgumentSpan args, const
   auto variant = with_cached_tiles(std::make_shared<const Variant>(source, args, settings), settings);
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_at(settings, LogLevel::info, "compiled kernel {} for {} in {} ms", source.name, target.name(), time.count());
+  for (const Warning& warning : variant->graph.warnings) {
+    const std::string line = to_text(warning.where);
+    warned_.once(line, [&] { log_at(settings, LogLevel::warn, "{}: {}", line, warning.text); });
+  }
   ++compile_count_;
   keep(variant);
   return variant;

@@ -46,6 +46,7 @@ class KernelState {
   std::atomic<bool> has_goldens_ = false;
   std::atomic<int> compile_count_ = 0;
   ProcessMutex compiling_;
+  OnceEach warned_;  ///< By the line of a warning from tracing.
 };
 
 }  // namespace tilery::detail

@@ -33,6 +33,7 @@ struct Variant {
   std::optional<Executable> executable;  ///< None for the interpreter.
   bool prints = false;                   ///< Whether a probe asks to be printed.
   mutable OnceEach dumps;                ///< By the folder of `dump_repro`.
+  mutable OnceEach hint_counts;          ///< By `device_profile`.
 };
 
 }  // namespace tilery::detail

@@ -6,6 +6,7 @@
 #include "runtime/kernel/inspection.hpp"
 #include "runtime/kernel/variant.hpp"
 #include "runtime/verify/views.hpp"
+#include "tests/support/captured_stderr.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/everywhere.hpp"
 #include "tests/support/temp_folder.hpp"
@@ -260,6 +261,49 @@ TEST_CASE_METHOD(Checked, "ascend910b holds vector hints to its unified buffer a
   adding(129, 128).with({input("x", {"m", "n"})}).refuses("UB has a capacity of 196608 bytes, but needs 198144", x);
   adding(1, 12).refuses("must be a multiple of 32 bytes", x);
   adding(1, 8).refuses("8 elements of f16 are 16 bytes", x.to(f16));
+}
+
+TEST_CASE_METHOD(Checked, "a slice of one element that is clipped away must not swallow a store", "[checked][clip]") {
+  const Array cache = counting({4, 3}), row = counting({3});
+  Everywhere append([](Tensor t, Tensor x, Int pos) { t(Slice{pos, pos + 1}) = bad(x); });
+  append(cache, row, 3);
+  append.refuses("store of nothing: the slice of one element at 4 is clipped away, in dim 0", cache, row, 4);
+  Everywhere([](Tensor t, Int pos) {
+    const Tensor front = t(all, Slice{0, 2});
+    view(front, {4, 1}, {0, pos}) = bad(1);
+  }).refuses("at 2 is clipped away, in dim 1", cache, 2);
+  Everywhere([](Tensor t) {
+    for (Int i : loop(5, {.name = "i"})) t(Slice{i, i + 1})(all, 0) = bad(0);
+  }).refuses("(i = 4)", cache);
+
+  Everywhere([](Tensor t, Tensor x, Int end) {
+    t(Slice{end, 4}) = x;
+    t(Slice{end, end + 2}) = 0;
+    t(Slice{end, min(end + 1, 4)}) = x;
+    t(Slice{end, end + 1}) = t(Slice{end, end + 1}) * 2;
+  })(cache, row, 4);
+  const ScopedOption native("run_mode", "native");
+  append(cache, row, 4);
+}
+
+TEST_CASE_METHOD(Checked, "with a profile, the ops without a hint are counted once", "[checked][profile]") {
+  const auto log_of = [](const std::string& device, bool hints_all) {
+    const ScopedOption profile("device_profile", device);
+    const Kernel kernel = jit("k", [=](Tensor x) {
+      if (hints_all) set_cube_tile_shapes({16, 16}, {16, 16}, {16, 16});
+      const Tensor y = matmul(matmul(x, x), x);
+      set_vec_tile_shapes({8, 8});
+      return y + 1;
+    });
+    const CapturedStderr log;
+    for (int launch = 0; launch < 2; ++launch) kernel(counting({2, 2}));
+    return log.text();
+  };
+  const std::string log = log_of("ascend910b", false), first = line_here(-8);
+  CHECK_THAT(log, mentions(first + ": 2 of the 3 ops of kernel k") && mentions("not checked against ascend910b"));
+  CHECK(std::ranges::count(log, '\n') == 1);
+  CHECK(log_of("ascend910b", true) == "");
+  CHECK(log_of("host", false) == "");
 }
 
 TEST_CASE_METHOD(Checked, "a profile may be a file of the user's", "[checked][profile]") {
