@@ -96,7 +96,10 @@ class Rewriter {
       const std::optional<Match> match = match_at(block, root);
       const auto is_taken = [&](const Node* node) { return replacements.contains(node); };
       if (!match || std::any_of(match->nodes.begin(), match->nodes.end(), is_taken)) continue;
-      for (const Node* node : match->nodes) replacements[node] = node == &root ? trace(*match, root) : Block{};
+      std::optional<Block> replacement = trace(*match, root);
+      if (!replacement) continue;
+      for (const Node* node : match->nodes) replacements[node] = {};
+      replacements[&root] = std::move(*replacement);
     }
     if (replacements.empty()) return;
 
@@ -118,11 +121,17 @@ class Rewriter {
     return fits ? std::optional(std::move(match)) : std::nullopt;
   }
 
-  /// The nodes of the replacement, which define the value that `root` did.
-  Block trace(const Match& match, const Node& root) {
+  /// The nodes of the replacement, which define the value that `root` did. Nothing if it refuses these operands: the
+  /// matched ops have accepted them, and stay.
+  std::optional<Block> trace(const Match& match, const Node& root) {
     Trace trace(graph_);
     trace.builder.context = graph_.contexts[root.context];
-    const ValueId result = trace.read(rewrite_.replacement(match).binding(), root.where);
+    ValueId result = ValueId::none;
+    try {
+      result = trace.read(rewrite_.replacement(match).binding(), root.where);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
     Block block = trace.builder.close_block();
     rename_value(block, result, root.results[0]);
     relocate(block, root.where);

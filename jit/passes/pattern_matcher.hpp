@@ -53,8 +53,9 @@ class Pattern {
 
 struct Rewrite {
   Pattern pattern;
-  bool (*applies)(const Match&);        ///< The rules on shapes and dtypes.
-  Tensor (*replacement)(const Match&);  ///< Gives the same dtype and extents as the root of the pattern.
+  bool (*applies)(const Match&);  ///< The rules on shapes and dtypes.
+  /// Gives the same dtype and extents as the root of the pattern. If it throws an `Error`, the match is left alone.
+  Tensor (*replacement)(const Match&);
 };
 
 [[nodiscard]] Graph apply_rewrite(Graph graph, const Rewrite& rewrite);

@@ -186,3 +186,22 @@ TEST_CASE("layers in a row are each rewritten, also without a mask and with matm
   CHECK_THAT(kernel.explain(args), !mentions("multihead_matmul") && mentions(", vector: amax"));
   CHECK(plain::error(rewritten, kernel(args)[0]) <= plain::tolerance(tl::f32));
 }
+
+TEST_CASE("a mask that raises the rank of the scores is left alone") {
+  const auto attend = [](tl::Tensor x, tl::Tensor mask, tl::Tensor w, tl::Tensor bias) {
+    const auto heads = [&](int i) {
+      return tl::transpose(tl::reshape(tl::matmul(x, w(i), {.bias = bias(i)}), {1, 3, 2, 2}), 1, 2);
+    };
+    const tl::Tensor weights = tl::softmax(tl::matmul(heads(0), heads(1), {.transpose_b = true}) + mask, {.dim = 3});
+    return tl::reshape(tl::transpose(tl::matmul(weights, heads(2)), 1, 2), {1, 3, 4});
+  };
+  tl::Kernel kernel = tl::jit("attend", attend,
+                              {tl::input("x", {1, 3, 4}), tl::input("mask", {1, 1, 1, 1, 3}),
+                               tl::constant("w", {3, 4, 4}), tl::constant("bias", {3, 4})});
+  const std::vector<tl::Array> args = {tl::Array::random({1, 3, 4}), tl::Array::random({1, 1, 1, 1, 3}),
+                                       tl::Array::random({3, 4, 4}), tl::Array::random({3, 4})};
+  CHECK_THAT(kernel.explain(args), !mentions("multihead_matmul"));
+  const tl::Array compiled = kernel(args)[0];
+  kernel.set_option("backend", "interpreter");
+  CHECK(plain::error(compiled, kernel(args)[0]) <= plain::tolerance(tl::f32));
+}
