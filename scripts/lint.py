@@ -22,6 +22,7 @@ RUNTIME_FLOORS = "array io options device source execute verify checked cases ke
 FLOORS = [
     "dsl/",
     *(f"jit/{folder}/" for folder in JIT_FLOORS.split()),
+    "jit/plan/explain.",  # It quotes the reasons of a pass.
     "jit/compile.",
     *(f"runtime/{folder}/" for folder in RUNTIME_FLOORS.split()),
     "include/",
@@ -115,7 +116,8 @@ def each_compiles_alone(sources: list[Path]) -> bool:
 
 
 def floor_of(file: Path) -> int | None:
-    return next((number for number, start in enumerate(FLOORS) if str(file).startswith(start)), None)
+    starts = [start for start in FLOORS if str(file).startswith(start)]
+    return FLOORS.index(max(starts, key=len)) if starts else None
 
 
 def included_files(file: Path) -> list[Path]:
