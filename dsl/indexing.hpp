@@ -19,7 +19,11 @@ void infer_from_list(Inference& call);
 
 /// A scalar argument as an expression, or `Expr::none` if it is not an integer.
 [[nodiscard]] Expr integer_expr(ExprPool& exprs, const Argument& scalar);
-/// A scalar argument that is a constant.
+/// Whether an operand is a constant, and neither a tensor nor a run-time integer.
+[[nodiscard]] inline bool is_literal(const Argument& operand) {
+  return !std::holds_alternative<ValueId>(operand) && !std::holds_alternative<Extent>(operand);
+}
+/// The value of such a constant.
 [[nodiscard]] double real_value(const Argument& scalar);
 
 constexpr OpSignature indexing(std::string_view name, std::span<const OpParameter> parameters,
@@ -92,6 +96,9 @@ struct FullOptions {
 };
 inline Tensor full(const Shape& shape, const Scalar& value, FullOptions options = {}) {
   return detail::apply_all(detail::full_op, {shape, value, options.dtype}, value.where)[0];
+}
+inline Tensor zeros(const Shape& shape, DType dtype = f32, Location where = Location::current()) {
+  return full(shape, Scalar(0, where), {.dtype = dtype});
 }
 
 struct ArangeOptions {

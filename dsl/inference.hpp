@@ -23,6 +23,8 @@ class Inference {
   void require_equal(Extent a, Extent b, const std::string& pattern);
   void require_class(DType dtype, TypeClass type_class) const;
   void require_fit(const Argument& scalar, DType dtype);
+  /// The operand `name` must be a scalar, or a float tensor of rank 0.
+  void require_number(std::string_view name) const;
   void require_word(std::string_view name, const std::vector<std::string_view>& choices) const;
 
   /// A copy, as adding a value moves the others.

@@ -14,7 +14,7 @@ inline constexpr OpParameter matmul_parameters[] = {{"a"},
                                                     {"bias", Takes::tensor, "null"},
                                                     {"transpose_a", Takes::flag, "false"},
                                                     {"transpose_b", Takes::flag, "false"},
-                                                    {"alpha", Takes::scalar, "1"},
+                                                    {"alpha", Takes::operand, "1"},
                                                     {"out_dtype", Takes::dtype, "null"}};
 inline constexpr OpSignature matmul_op{
     .name = "matmul",
@@ -29,7 +29,7 @@ struct MatmulOptions {
   std::optional<Tensor> bias{};
   bool transpose_a = false;
   bool transpose_b = false;
-  Scalar alpha = 1;
+  detail::ScalarOrTensor alpha = 1;
   std::optional<DType> out_dtype{};
 };
 

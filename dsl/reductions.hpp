@@ -55,13 +55,13 @@ inline constexpr OpSignature log_softmax_op =
               "`d - log(sum(exp(d)))` with `d = x - amax(x)`.");
 
 inline constexpr OpParameter layer_norm_parameters[] = {
-    {"x"}, {"weight", Takes::tensor, "null"}, {"bias", Takes::tensor, "null"}, {"eps", Takes::number, "1e-5"}};
+    {"x"}, {"weight", Takes::tensor, "null"}, {"bias", Takes::tensor, "null"}, {"eps", Takes::operand, "1e-5"}};
 inline constexpr OpSignature layer_norm_op =
     reduction("layer_norm", layer_norm_parameters, infer_norm, TypeClass::floating,
               "`(x - mean) / sqrt(var + eps) * weight + bias` over the last dim.");
 
 inline constexpr OpParameter rms_norm_parameters[] = {
-    {"x"}, {"weight", Takes::tensor, "null"}, {"eps", Takes::number, "1e-6"}};
+    {"x"}, {"weight", Takes::tensor, "null"}, {"eps", Takes::operand, "1e-6"}};
 inline constexpr OpSignature rms_norm_op = reduction("rms_norm", rms_norm_parameters, infer_norm, TypeClass::floating,
                                                      "`x / sqrt(mean(x * x) + eps) * weight` over the last dim.");
 
@@ -140,7 +140,7 @@ inline Tensor log_softmax(const TensorOperand& x, RowOptions options = {}) {
 struct LayerNormOptions {
   std::optional<Tensor> weight{};
   std::optional<Tensor> bias{};
-  Scalar eps = 1e-5;
+  detail::ScalarOrTensor eps = 1e-5;
 };
 inline Tensor layer_norm(const TensorOperand& x, const LayerNormOptions& options = {}) {
   return detail::apply(detail::layer_norm_op, {x, options.weight, options.bias, options.eps});
@@ -148,7 +148,7 @@ inline Tensor layer_norm(const TensorOperand& x, const LayerNormOptions& options
 
 struct RmsNormOptions {
   std::optional<Tensor> weight{};
-  Scalar eps = 1e-6;
+  detail::ScalarOrTensor eps = 1e-6;
 };
 inline Tensor rms_norm(const TensorOperand& x, const RmsNormOptions& options = {}) {
   return detail::apply(detail::rms_norm_op, {x, options.weight, options.eps});

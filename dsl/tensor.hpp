@@ -70,6 +70,16 @@ struct Operand {
   Scalar value;
 };
 
+namespace detail {
+/// An option that is a number, or a float tensor of rank 0 for one that is known only at run time.
+struct ScalarOrTensor : Scalar {
+  using Scalar::Scalar;
+  ScalarOrTensor(const Scalar& scalar) : Scalar(scalar) {}
+  ScalarOrTensor(const Operand& operand) : Scalar(operand.value) {}
+  ScalarOrTensor(const Tensor& tensor, Location at = Location::current()) : ScalarOrTensor(Operand(tensor, at)) {}
+};
+}  // namespace detail
+
 /// A tensor as an argument, with the caller's line.
 struct TensorOperand : Operand {
   TensorOperand(const Tensor& tensor, Location at = Location::current()) : Operand(tensor, at) {}

@@ -65,6 +65,12 @@ TILERY_INLINE void Inference::require_fit(const Argument& scalar, DType dtype) {
   require(exprs.min(exprs.less_equal(exprs.constant(low), n), exprs.less_equal(n, exprs.constant(high))), pattern, {n});
 }
 
+TILERY_INLINE void Inference::require_number(std::string_view name) const {
+  const auto* tensor = std::get_if<ValueId>(&node.arg(name));
+  if (tensor == nullptr || (graph[*tensor].rank() == 0 && is_float(graph[*tensor].dtype))) return;
+  fail("{} is {}, but must be a number or a float tensor of rank 0", name, describe(name));
+}
+
 TILERY_INLINE void Inference::require_word(std::string_view name, const std::vector<std::string_view>& choices) const {
   const auto& word = node.get<std::string>(name);
   if (std::find(choices.begin(), choices.end(), word) == choices.end()) {

@@ -17,7 +17,11 @@ inline DType matmul_dtype(Inference& call) {
   }
   const DType dtype = node.has("out_dtype") ? node.get<DType>("out_dtype") : is_exact ? i32 : a == b ? a : f32;
   if (!is_float(dtype) && !(is_exact && dtype == i32)) call.fail("out_dtype cannot be {} for {} times {}", dtype, a, b);
+  call.require_number("alpha");
   call.require_fit(node.arg("alpha"), dtype);
+  if (dtype == i32 && std::holds_alternative<ValueId>(node.arg("alpha"))) {
+    call.fail("alpha is {}, but an i32 result needs an integer; ask for a float out_dtype", call.describe("alpha"));
+  }
   if (node.has("bias") && dtype == i32 && call.value("bias").dtype != i32) {
     call.fail("bias is {}, but an i32 result needs an i32 bias", call.describe("bias"));
   }

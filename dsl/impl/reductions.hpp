@@ -60,6 +60,7 @@ TILERY_INLINE void infer_norm(Inference& call) {
     call.require_equal(vector.extents[0], x.extents.back(),
                        to_text(parameter.name) + " has {} elements, but the rows of x have {}");
   }
+  call.require_number("eps");
   call.result(x.dtype, x.extents);
 }
 

@@ -19,7 +19,7 @@ inline constexpr OpParameter attention_parameters[] = {{"query"},
                                                        {"value"},
                                                        optional_parameter("attn_mask"),
                                                        {"is_causal", Takes::flag, "false"},
-                                                       optional_parameter("scale", Takes::number),
+                                                       optional_parameter("scale", Takes::operand),
                                                        optional_parameter("actual_seq_lengths_kv", Takes::counts)};
 inline constexpr OpSignature attention_op =
     library_op("attention", attention_parameters, trace_attention,
@@ -30,7 +30,7 @@ inline constexpr OpParameter multihead_matmul_parameters[] = {{"input"},
                                                               {"bias"},
                                                               {"head_number", Takes::extent},
                                                               optional_parameter("bias_qk"),
-                                                              {"alpha", Takes::number, "1"}};
+                                                              {"alpha", Takes::operand, "1"}};
 inline constexpr OpSignature multihead_matmul_op =
     library_op("multihead_matmul", multihead_matmul_parameters, trace_multihead_matmul,
                "Projects `input` to queries, keys and values, attends by heads, and joins the heads.");
@@ -45,8 +45,8 @@ inline constexpr OpSignature rope_op =
 struct AttentionOptions {
   std::optional<Tensor> attn_mask{};  ///< A bool mask attends where it is true. A float one is added to the scores.
   bool is_causal = false;             ///< The last query lines up with the last key, as a KV cache needs.
-  std::optional<Scalar> scale{};      ///< `1 / sqrt(depth)` unless given.
-  Counts actual_seq_lengths_kv{};     ///< How many keys each batch has.
+  std::optional<detail::ScalarOrTensor> scale{};  ///< `1 / sqrt(depth)` unless given.
+  Counts actual_seq_lengths_kv{};                 ///< How many keys each batch has.
 };
 
 /// The tensors are `[batch, heads, length, depth]`. Several query heads may share one head of `key` and `value`.
@@ -57,8 +57,8 @@ inline Tensor attention(const TensorOperand& query, const Tensor& key, const Ten
 }
 
 struct MultiheadMatmulOptions {
-  std::optional<Tensor> bias_qk{};  ///< Added to the scores.
-  Scalar alpha = 1;                 ///< Scales the scores.
+  std::optional<Tensor> bias_qk{};   ///< Added to the scores.
+  detail::ScalarOrTensor alpha = 1;  ///< Scales the scores.
 };
 
 /// `input` is `[batch, length, channels]`, `w` is `[channels, 3, width]` and `bias` is `[3, width]`.

@@ -70,7 +70,7 @@ bool is_multihead_attention(const Match& match) {
   if (x.rank() != 3 || y.rank() != 3 || !is_float(x.dtype) || y.dtype != x.dtype) return false;
   if (!splits_into_heads(match, "q") || !splits_into_heads(match, "k") || !splits_into_heads(match, "v")) return false;
   if (match.graph().exprs.as_constant(match.value("q").extents[2].valid).value_or(0) < 1) return false;
-  if (std::holds_alternative<Extent>(match.captures.at("alpha"))) return false;
+  if (!is_literal(match.captures.at("alpha"))) return false;
 
   if (match.has("mask")) {
     if (!std::holds_alternative<ValueId>(match.captures.at("mask"))) return false;

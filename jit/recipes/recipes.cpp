@@ -12,13 +12,9 @@ Builder& active_builder() { return Trace::current({}).builder; }
 
 DType sums_dtype(DType operand) { return is_float(operand) ? f32 : i32; }
 
-bool has_unit_alpha(const Node& node) {
-  const Argument& alpha = node.arg("alpha");
-  return !std::holds_alternative<Extent>(alpha) && real_value(alpha) == 1;
-}
-
 bool can_apply_alpha(const Node& node, DType sums) {
-  return has_unit_alpha(node) || (sums == f32 && !std::holds_alternative<Extent>(node.arg("alpha")));
+  const Argument& alpha = node.arg("alpha");
+  return is_literal(alpha) && (sums == f32 || real_value(alpha) == 1);
 }
 
 /// Keeps the elements whose column less their row stands in that relation to the diagonal.
@@ -50,7 +46,10 @@ Tensor spell_matmul(const Arguments& args, const Value& result) {
   if (a.rank() == 1) y = squeeze(y, -2);
   if (b.rank() == 1) y = squeeze(y, -1);
   y = converted(y, sums_dtype(result.dtype));
-  if (!applies_alpha) y = y * full({}, args.operand("alpha").value, {.dtype = y.dtype()});
+  if (!applies_alpha) {
+    const bool is_tensor = std::holds_alternative<ValueId>(args.node.arg("alpha"));
+    y = y * (is_tensor ? args.tensor("alpha") : full({}, args.operand("alpha").value, {.dtype = y.dtype()}));
+  }
   return args.has("bias") ? y + converted(args.tensor("bias"), y.dtype()) : y;
 }
 

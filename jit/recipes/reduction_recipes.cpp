@@ -126,13 +126,13 @@ Tensor spell_layer_norm(const Arguments& args, const Value& result) {
   const Tensor x = widened_x(args);
   const DimList last = {result.rank() - 1};
   const Spread spread = spread_around(mean_over(x, last), x, last);
-  const Tensor y = weighted(spread.deviations * rsqrt(spread.squares / x.valid_shape(-1) + args.number("eps")), args);
+  const Tensor y = weighted(spread.deviations * rsqrt(spread.squares / x.valid_shape(-1) + args.operand("eps")), args);
   return args.has("bias") ? y + args.tensor("bias") : y;
 }
 
 Tensor spell_rms_norm(const Arguments& args, const Value& result) {
   const Tensor x = widened_x(args);
-  return weighted(x * rsqrt(mean_over(x * x, {result.rank() - 1}) + args.number("eps")), args);
+  return weighted(x * rsqrt(mean_over(x * x, {result.rank() - 1}) + args.operand("eps")), args);
 }
 
 }  // namespace tilery::detail

@@ -27,6 +27,7 @@ class Storage : public ArrayLayout {
   [[nodiscard]] static Array wrap(ArrayLayout layout, std::shared_ptr<void> owner = nullptr);
 
   [[nodiscard]] static Storage& of(const Array& array) { return static_cast<Storage&>(*array.layout_); }
+  [[nodiscard]] static bool is_shared(const Array& array) { return array.layout_.use_count() > 1; }
 
   Storage(ArrayLayout layout, PooledBlock block, std::shared_ptr<void> owner);
   ~Storage() {

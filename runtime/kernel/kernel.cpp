@@ -24,6 +24,8 @@ auto within_memory(const std::string& kernel, const Action& action) {
 
 Kernel::Kernel(detail::KernelSource source) : state_(std::make_shared<detail::KernelState>(std::move(source))) {}
 
+detail::FittedArguments Kernel::fit(detail::ArgumentSpan args) const { return {state_->source, args}; }
+
 std::vector<Array> Kernel::run(detail::ArgumentSpan args) const {
   return within_memory(name(), [&] {
     const detail::Call call(*state_, args);

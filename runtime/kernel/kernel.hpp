@@ -25,12 +25,23 @@ namespace detail {
 
 class KernelState;
 
-/// The arguments of a call, which are given one by one or as one `std::vector`.
-template <class... Args>
-std::array<KernelArgument, sizeof...(Args)> collect(const Args&... args) {
-  return {KernelArgument(args)...};
+inline void append_to(std::vector<KernelArgument>& all, const KernelArgument& arg) { all.push_back(arg); }
+template <class Element>
+void append_to(std::vector<KernelArgument>& all, const std::vector<Element>& args) {
+  all.insert(all.end(), args.begin(), args.end());
 }
-inline std::vector<KernelArgument> collect(const std::vector<Array>& args) { return {args.begin(), args.end()}; }
+
+/// The arguments of a call, among which a `std::vector` stands for its elements.
+template <class... Args>
+auto collect(const Args&... args) {
+  if constexpr ((std::is_constructible_v<KernelArgument, const Args&> && ...)) {
+    return std::array<KernelArgument, sizeof...(Args)>{KernelArgument(args)...};
+  } else {
+    std::vector<KernelArgument> all;
+    (append_to(all, args), ...);
+    return all;
+  }
+}
 inline ArgumentSpan collect(const std::vector<KernelArgument>& args) { return args; }
 
 }  // namespace detail
@@ -44,31 +55,31 @@ class Kernel {
   /// Runs and waits. Gives the tensors that the function returns.
   template <class... Args>
   std::vector<Array> operator()(const Args&... args) const {
-    return run(detail::collect(args...));
+    return run(fit(detail::collect(args...)));
   }
 
   /// Compiles now, and queues the run. The arrays that it gives hold their values once the stream has got that far.
   template <class... Args>
   std::vector<Array> launch(Stream& stream, const Args&... args) const {
-    return enqueue(stream, detail::collect(args...));
+    return enqueue(stream, fit(detail::collect(args...)));
   }
 
   /// Compiles and packs the constants, without running.
   template <class... Args>
   void compile(const Args&... args) const {
-    prepare(detail::collect(args...));
+    prepare(fit(detail::collect(args...)));
   }
 
   /// The plan for these arguments as text: its regions and steps, tile shapes and memory.
   template <class... Args>
   [[nodiscard]] std::string explain(const Args&... args) const {
-    return describe(detail::collect(args...));
+    return describe(fit(detail::collect(args...)));
   }
 
   /// Writes a case for the `tilery` command: the program, these arguments, and the results as its goldens.
   template <class... Args>
   void save(const std::string& folder, const Args&... args) const {
-    write_case(folder, detail::collect(args...));
+    write_case(folder, fit(detail::collect(args...)));
   }
 
   /// An option for this kernel alone.
@@ -85,13 +96,13 @@ class Kernel {
   /// Runs and waits, and compares the results with the interpreter and with any goldens. A mismatch does not throw.
   template <class... Args>
   [[nodiscard]] Report verify(const Args&... args) const {
-    return audit(detail::collect(args...));
+    return audit(fit(detail::collect(args...)));
   }
 
   /// The intermediates that `probe` has named, from a run that leaves the arguments as they are.
   template <class... Args>
   [[nodiscard]] std::map<std::string, Array> probes(const Args&... args) const {
-    return record_probes(detail::collect(args...));
+    return record_probes(fit(detail::collect(args...)));
   }
 
   /// How many variants have been compiled.
@@ -101,6 +112,7 @@ class Kernel {
  private:
   friend class detail::KernelState;
 
+  [[nodiscard]] detail::FittedArguments fit(detail::ArgumentSpan args) const;
   std::vector<Array> run(detail::ArgumentSpan args) const;
   std::vector<Array> enqueue(Stream& stream, detail::ArgumentSpan args) const;
   void prepare(detail::ArgumentSpan args) const;
@@ -117,44 +129,58 @@ class Kernel {
 
 namespace detail {
 
-/// Checks `signature` against the function's parameters, or makes one if there is none.
-Signature complete_signature(const std::string& name, const std::vector<bool>& is_int,
-                             std::optional<Signature> signature, Location where);
+template <class T>
+constexpr ParameterType parameter_type() {
+  static_assert(std::is_same_v<T, Tensor> || std::is_same_v<T, Int> || std::is_same_v<T, std::vector<Tensor>>,
+                "a kernel's parameters are Tensor and Int, and the last may be a std::vector<Tensor>");
+  if constexpr (std::is_same_v<T, Tensor>) return ParameterType::tensor;
+  return std::is_same_v<T, Int> ? ParameterType::integer : ParameterType::tensors;
+}
+
+template <class T>
+T parameter_at(std::span<const Binding> bindings, std::size_t position) {
+  if constexpr (parameter_type<T>() == ParameterType::tensors) {
+    return T(bindings.begin() + position, bindings.end());
+  } else {
+    return T(bindings[position]);
+  }
+}
 
 template <class Function>
 struct KernelFunction;
 
 template <class Result, class... Parameters>
 struct KernelFunction<std::function<Result(Parameters...)>> {
-  template <class T>
-  static constexpr bool is = std::is_same_v<T, Tensor> || std::is_same_v<T, Int>;
-  static_assert((is<std::decay_t<Parameters>> && ...), "a kernel's parameters are Tensor and Int");
-
   template <class Function, std::size_t... positions>
   static std::vector<Tensor> call(Function& function, [[maybe_unused]] std::span<const Binding> bindings,
                                   std::index_sequence<positions...> /*positions*/) {
+    static_assert(((positions + 1 == sizeof...(positions) ||
+                    parameter_type<std::decay_t<Parameters>>() != ParameterType::tensors) &&
+                   ...),
+                  "only a kernel's last parameter may be a std::vector<Tensor>");
     if constexpr (std::is_void_v<Result>) {
-      function(std::decay_t<Parameters>(bindings[positions])...);
+      function(parameter_at<std::decay_t<Parameters>>(bindings, positions)...);
       return {};
     } else {
-      return {function(std::decay_t<Parameters>(bindings[positions])...)};
+      return {function(parameter_at<std::decay_t<Parameters>>(bindings, positions)...)};
     }
   }
 
   template <class Function>
   static Kernel make(const std::string& name, Function function, std::optional<Signature> signature, Location where) {
-    const std::vector<bool> is_int = {std::is_same_v<std::decay_t<Parameters>, Int>...};
     KernelBody body = [function](std::span<const Binding> bindings) mutable {
       return call(function, bindings, std::index_sequence_for<Parameters...>());
     };
-    return Kernel({name, complete_signature(name, is_int, std::move(signature), where), std::move(body), where});
+    return Kernel(make_source(name, {parameter_type<std::decay_t<Parameters>>()...}, std::move(signature),
+                              std::move(body), where));
   }
 };
 
 }  // namespace detail
 
-/// Makes a kernel of a function or lambda whose parameters are `Tensor` and `Int`. It may store into some, and may
-/// return a `Tensor` or a `std::vector<Tensor>`. Without a signature every extent is static.
+/// Makes a kernel of a function or lambda whose parameters are `Tensor` and `Int`. A last `std::vector<Tensor>` takes
+/// the remaining arguments. It may store into some, and may return a `Tensor` or a `std::vector<Tensor>`. Without a
+/// signature every extent is static.
 template <class Function>
 Kernel jit(const std::string& name, Function function, Location where = Location::current()) {
   return detail::KernelFunction<decltype(std::function(function))>::make(name, function, std::nullopt, where);

@@ -36,7 +36,7 @@ Array from_words(std::span<const std::int64_t> words, const Sizes& shape, DType 
 }  // namespace
 
 ProbeTape::ProbeTape(const KernelSource& source, const Graph& graph, ArgumentSpan args, const CompileOptions& options) {
-  KernelSource recording{source.name, source.signature, {}, source.where};
+  KernelSource recording{source.name, source.signature_for(args.size()), {}, source.where};
   recording.signature.push_back({"the probes' tape", Role::undeclared, std::vector<Dim>{Dynamic}});
   recording.body = [&](std::span<const Binding> bindings) {
     tape_ = bindings.back();

@@ -23,10 +23,11 @@ Layout layout_of(const ParameterSpec& spec, const KernelArgument& arg) {
 /// Gives `take` all that is compiled in of the arguments, for as long as it answers true.
 template <class Take>
 bool spell_key(const KernelSource& source, ArgumentSpan args, const Take& take) {
+  if (!take(std::ssize(args))) return false;
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (!args[i].array) continue;
     const Array& array = *args[i].array;
-    const ParameterSpec& spec = source.signature[i];
+    const ParameterSpec& spec = source.spec(i);
     const Layout layout = layout_of(spec, args[i]);
     if (!take(static_cast<std::int64_t>(array.dtype()) << 16 | array.rank() << 8 |
               (layout.is_dense ? 0 : layout.unit_dim + 2))) {
@@ -62,7 +63,7 @@ Variant::Variant(const KernelSource& source, ArgumentSpan args, const CompileOpt
   });
   for (const auto& [name, is_printed] : probes_in(graph)) prints = prints || is_printed;
   if (!options.target->traits.has_plans) return;
-  for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.signature[i], args[i]));
+  for (std::size_t i = 0; i < args.size(); ++i) layouts.push_back(layout_of(source.spec(i), args[i]));
   executable.emplace(compile(graph, layouts, options));
 }
 

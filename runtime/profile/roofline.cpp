@@ -8,7 +8,7 @@
 #include "jit/backends/portable/peak_loops.hpp"
 #include "jit/matmul/peak.hpp"
 #include "jit/support/caches.hpp"
-#include "runtime/array/memory_pool.hpp"
+#include "jit/support/memory_pool.hpp"
 #include "runtime/device/device_core.hpp"
 
 namespace tilery::detail {

@@ -53,7 +53,14 @@ inline ParameterSpec inout(std::string name, std::vector<Dim> dims) {
 inline ParameterSpec constant(std::string name, std::vector<Dim> dims) {
   return {std::move(name), detail::Role::constant, std::move(dims)};
 }
-/// For an `Int` parameter.
+
+/// The same, for an array of any rank whose extents are all static.
+inline ParameterSpec input(std::string name) { return {std::move(name), detail::Role::input}; }
+inline ParameterSpec output(std::string name) { return {std::move(name), detail::Role::output}; }
+inline ParameterSpec inout(std::string name) { return {std::move(name), detail::Role::inout}; }
+inline ParameterSpec constant(std::string name) { return {std::move(name), detail::Role::constant}; }
+
+/// A number that is not compiled in: an integer for an `Int`, and any number for a `Tensor`, which then has rank 0.
 inline ParameterSpec scalar(std::string name) { return {std::move(name), detail::Role::scalar}; }
 
 }  // namespace tilery

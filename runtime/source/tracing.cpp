@@ -1,7 +1,6 @@
 #include "runtime/source/tracing.hpp"
 
 #include <map>
-#include <set>
 
 #include "dsl/trace.hpp"
 #include "runtime/array/overlap.hpp"
@@ -19,68 +18,46 @@ std::pair<std::size_t, std::size_t> first_use(const Signature& signature, const 
 }
 
 void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t position) {
-  const ParameterSpec& spec = source.signature[position];
+  const ParameterSpec& spec = source.spec(position);
   const Array& array = *args[position].array;
   if (array.shape().size() != spec.dims->size()) {
-    throw Error("kernel {}: argument {} is {}, of rank {}, but the signature says rank {}", source.name, spec.name,
-                array, array.rank(), spec.dims->size());
+    throw Error("kernel {}: argument {} is {}, of rank {}, but the signature says rank {}", source.name,
+                source.name_of(position), array, array.rank(), spec.dims->size());
   }
   for (std::size_t d = 0; d < spec.dims->size(); ++d) {
     const Dim& dim = (*spec.dims)[d];
     const std::int64_t extent = array.shape()[d];
     if (dim.extent && *dim.extent != extent) {
       throw Error("kernel {}: argument {} is {}, with extent {} in dim {}, but the signature says {}", source.name,
-                  spec.name, array, extent, d, *dim.extent);
+                  source.name_of(position), array, extent, d, *dim.extent);
     }
     if (dim.name.empty()) continue;
     const auto [other, other_dim] = first_use(source.signature, dim.name);
     if (const std::int64_t first = args[other].array->shape()[other_dim]; first != extent) {
       throw Error("kernel {}: the extent {} is {} in argument {} but {} in argument {}", source.name, dim.name, first,
-                  source.signature[other].name, extent, spec.name);
+                  source.name_of(other), extent, source.name_of(position));
     }
   }
 }
 
 }  // namespace
 
-Signature complete_signature(const std::string& name, const std::vector<bool>& is_int,
-                             std::optional<Signature> signature, Location where) {
-  if (!signature) {
-    signature.emplace();
-    for (const bool scalar : is_int) {
-      signature->push_back({message("arg{}", signature->size()), scalar ? Role::scalar : Role::undeclared});
-    }
-  }
-  if (signature->size() != is_int.size()) {
-    throw Error(where, "kernel {} has {} parameters, but its signature has {} entries", name, is_int.size(),
-                signature->size());
-  }
-  std::set<std::string> names;
-  for (std::size_t i = 0; i < is_int.size(); ++i) {
-    const ParameterSpec& spec = (*signature)[i];
-    if (is_int[i] != (spec.role == Role::scalar)) {
-      throw Error(where, "kernel {}: parameter {} is {}", name, spec.name,
-                  is_int[i] ? "an Int, so its entry must be scalar()" : "a Tensor, so its entry cannot be scalar()");
-    }
-    if (!names.insert(spec.name).second) throw Error(where, "kernel {} has two parameters named {}", name, spec.name);
-  }
-  return std::move(*signature);
-}
-
 void check_arguments(const KernelSource& source, ArgumentSpan args) {
-  if (args.size() != source.signature.size()) {
+  const std::size_t fixed = source.signature.size() - (source.repeats_last ? 1 : 0);
+  if (source.repeats_last ? args.size() < fixed : args.size() != fixed) {
     std::vector<std::string> names;
     for (const ParameterSpec& spec : source.signature) names.push_back(spec.name);
-    throw Error("kernel {} takes {} arguments, {}, but got {}", source.name, names.size(), names, args.size());
+    throw Error("kernel {} takes {}{} arguments, {}, but got {}", source.name, source.repeats_last ? "at least " : "",
+                fixed, names, args.size());
   }
   for (std::size_t i = 0; i < args.size(); ++i) {
-    const ParameterSpec& spec = source.signature[i];
+    const ParameterSpec& spec = source.spec(i);
     if (spec.role == Role::scalar && args[i].array) {
-      throw Error("kernel {}: argument {} must be an integer, not {}", source.name, spec.name, *args[i].array);
+      throw Error("kernel {}: argument {} must be an integer, not {}", source.name, source.name_of(i), *args[i].array);
     }
     if (spec.role != Role::scalar && !args[i].array) {
-      throw Error("kernel {}: argument {} must be an Array or a float, not the integer {}", source.name, spec.name,
-                  args[i].integer);
+      throw Error("kernel {}: argument {} must be an Array or a float, not the integer {}", source.name,
+                  source.name_of(i), args[i].integer);
     }
     if (spec.dims) check_extents(source, args, i);
   }
@@ -116,9 +93,10 @@ Graph trace_kernel(const KernelSource& source, ArgumentSpan args) {
     if (!named.contains(name)) named[name] = graph.exprs.symbol(name, {.low = 0});
     return {named[name]};
   };
+  const Signature signature = source.signature_for(args.size());
   std::vector<Binding> bindings;
   for (std::size_t i = 0; i < args.size(); ++i) {
-    const ParameterSpec& spec = source.signature[i];
+    const ParameterSpec& spec = signature[i];
     if (spec.role == Role::scalar) {
       bindings.push_back(trace.add_scalar_parameter(spec.name).binding());
       continue;

@@ -7,10 +7,11 @@
 
 namespace tilery {
 
-TuneResult autotune(const Kernel& kernel, const std::vector<KernelArgument>& args, const TuneOptions& options) {
+TuneResult autotune(const Kernel& kernel, const std::vector<KernelArgument>& given, const TuneOptions& options) {
   using namespace detail;
   if (!(options.seconds > 0)) throw Error("autotune: seconds is {}, but must be more than 0", options.seconds.value);
   KernelState& state = KernelState::of(kernel);
+  const FittedArguments args(state.source, given);
   const auto settings = current_settings(state.options);
   const std::shared_ptr<const Variant> present = Call(state, args).variant;
   if (!present->executable)

@@ -169,7 +169,6 @@ TEST_CASE("a signature must fit its function", "[api][errors]") {
   CHECK_THROWS_WITH(tl::jit("k", body, {tl::input("x", {})}),
                     here && mentions("has 2 parameters, but its signature has 1"));
   CHECK_THROWS_WITH(tl::jit("k", body, {tl::input("x", {}), tl::input("n", {})}), here && mentions("n is an Int"));
-  CHECK_THROWS_WITH(tl::jit("k", body, {tl::scalar("x"), tl::scalar("n")}), here && mentions("x is a Tensor"));
   CHECK_THROWS_WITH(tl::jit("k", body, {tl::input("x", {}), tl::scalar("x")}),
                     here && mentions("two parameters named x"));
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "../../impl/linkage.hpp"
@@ -19,8 +20,14 @@ inline std::optional<Tensor> mask_for(const Shape& scores, TensorCheck mask) {
   return expand(mask.tensor(), scores);
 }
 
+/// A number, or a float tensor of rank 0 as f32.
+inline Operand factor(const Arguments& args, const std::string& name) {
+  if (!std::holds_alternative<ValueId>(args.node.arg(name))) return args.operand(name);
+  return cast(TensorCheck(args, name).floating().shape({}).tensor(), f32);
+}
+
 inline Operand score_scale(const Arguments& args, const Int& depth) {
-  if (args.has("scale")) return args.number("scale");
+  if (args.has("scale")) return factor(args, "scale");
   if (depth.is_constant()) return 1 / std::sqrt(static_cast<double>(depth.value()));
   return 1 / sqrt(full({}, depth));
 }
@@ -54,7 +61,7 @@ TILERY_INLINE std::vector<Tensor> trace_multihead_matmul(const Arguments& args) 
 
   const std::optional<Tensor> mask =
       mask_for({input.valid_shape(0), heads, length, length}, TensorCheck(args, "bias_qk").dtype({dtype, f32}));
-  return {kernels::multihead_matmul(input, w, bias, heads, mask, args.number("alpha"))};
+  return {kernels::multihead_matmul(input, w, bias, heads, mask, factor(args, "alpha"))};
 }
 
 TILERY_INLINE std::vector<Tensor> trace_rope(const Arguments& args) {

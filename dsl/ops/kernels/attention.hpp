@@ -19,27 +19,19 @@ inline Tensor weights_for(const Tensor& values, const Tensor& exponents) {
 class Queries {
  public:
   // There are fewer queries than scores to scale, but bf16 ones must stay in bf16 for the same instruction.
-  Queries(const Tensor& query, const Operand& scale) : query_(query) {
-    if (query.dtype() == bf16) {
-      scale_.emplace(scale);
-    } else {
-      query_ = widened(query) * scale;
-    }
-  }
+  Queries(const Tensor& query, const Operand& scale)
+      : query_(query.dtype() == bf16 ? query : widened(query) * scale), alpha_(query.dtype() == bf16 ? scale : 1) {}
 
   [[nodiscard]] Int heads() const { return query_.valid_shape(0); }
   [[nodiscard]] Int rows() const { return query_.valid_shape(1); }
 
   [[nodiscard]] Tensor scores(const Tensor& keys) const {
-    const bool is_number = scale_ && scale_->value.kind == Scalar::Kind::real;
-    const Tensor product =
-        matmul(query_, keys, {.transpose_b = true, .alpha = is_number ? scale_->value : 1, .out_dtype = f32});
-    return scale_ && !is_number ? product * *scale_ : product;
+    return matmul(query_, keys, {.transpose_b = true, .alpha = alpha_, .out_dtype = f32});
   }
 
  private:
   Tensor query_;
-  std::optional<Operand> scale_;  ///< Unless the queries have it already.
+  Operand alpha_;
 };
 
 /// The softmax-weighted sum of values, built up one tile of keys at a time.
@@ -131,7 +123,7 @@ inline Tensor attention(const Tensor& query, const Tensor& key, const Tensor& va
 }
 
 inline Tensor multihead_matmul(const Tensor& input, const Tensor& w, const Tensor& bias, const Int& heads,
-                               const OptionalTensor& mask, double alpha) {
+                               const OptionalTensor& mask, const Operand& alpha) {
   const Int batch = input.valid_shape(0), length = input.valid_shape(1), width = w.valid_shape(2);
   const Tensor projected =
       matmul(input, reshape(w, {w.valid_shape(0), 3 * width}), {.bias = reshape(bias, {3 * width})});

@@ -140,12 +140,13 @@ Bounds bound_norm(const BoundsCall& call, Centre around) {
   const Node& node = call.node;
   const BoundedRows rows(call, {call.low.tensor("x").rank() - 1});
   const bool is_layer = around == Centre::mean;
+  const Bounds eps = call.operand(node.arg("eps"), f32, {});
   const Bounds weight = call.operand(node.has("weight") ? node.arg("weight") : 1.0, f32, {rows.length()});
   const Bounds bias = call.operand(is_layer && node.has("bias") ? node.arg("bias") : 0.0, f32, {rows.length()});
   return bound_each_row<Reals>(call, rows, [&](RealRow& row) {
     if (is_layer) row = centred(row);
-    const Reals spread = op_on<add_op>(quotient_bound(sum_of_squares(row), static_cast<double>(row.size())),
-                                       loosened(exactly(node.get<double>("eps"))));
+    const Reals spread =
+        op_on<add_op>(quotient_bound(sum_of_squares(row), static_cast<double>(row.size())), loosened(eps.at<Reals>(0)));
     const Reals scale = op_on<rsqrt_op>(spread, spread);
     for (std::int64_t j = 0; j < rows.length(); ++j) {
       const Reals weighted = op_on<mul_op>(op_on<mul_op>(row[j], scale), weight.at<Reals>(j));

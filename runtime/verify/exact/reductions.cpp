@@ -113,7 +113,7 @@ Array exact_norm(const OpCall& call, Centre around) {
   };
   const Array weight = vector("weight", node.has("weight"), 1),
               bias = vector("bias", is_layer && node.has("bias"), -0.0F);
-  const double eps = static_cast<float>(node.get<double>("eps"));
+  const double eps = *call.operand(node.arg("eps"), f32).data<const float>();
   return map_rows<float>(call, rows, [&](std::span<const float> row, float* out) {
     const double centre = is_layer ? mean_of(row) : 0;
     const double spread = std::sqrt(squares_around(row, centre) / static_cast<double>(row.size()) + eps);

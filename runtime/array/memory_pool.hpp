@@ -1,3 +1,0 @@
-#pragma once
-
-#include "jit/support/memory_pool.hpp"
