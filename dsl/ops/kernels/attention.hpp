@@ -10,9 +10,9 @@ struct Masks {
   bool is_causal = false;
 };
 
-/// A product of two bf16 tensors can use the CPU's BF16 instruction, so the weights of bf16 values are rounded.
-inline Tensor weights_for(const Tensor& values, const Tensor& exponents) {
-  return values.dtype() == bf16 ? cast(exp(exponents), bf16) : exp(exponents);
+/// A product of two bf16 tensors can use the CPU's BF16 instruction, so the weights of bf16 values may be rounded.
+inline Tensor rounded_for(const Tensor& values, const Tensor& weights) {
+  return values.dtype() == bf16 ? cast(weights, bf16, {.rounding = "optional"}) : weights;
 }
 
 /// A tile of queries, `[heads, rows, depth]`, with the scale of their scores.
@@ -45,12 +45,12 @@ class OnlineSoftmax {
 
   void add(const Tensor& scores, const Tensor& values) {
     const Tensor peak = maximum(peak_, amax(scores, {.dim = -1, .keepdim = true}));
-    const Tensor weights = weights_for(values, scores - peak);
+    const Tensor weights = exp(scores - peak), rounded = rounded_for(values, weights);
     const Tensor decay = exp(peak_ - peak);
     peak_ = peak;
-    total_ = total_ * decay + sum(widened(weights), {.dim = -1, .keepdim = true});
+    total_ = total_ * decay + sum(weights, {.dim = -1, .keepdim = true});
     const Tensor earlier = sums_ * decay;
-    sums_ = earlier + matmul(weights, values, {.out_dtype = f32});
+    sums_ = earlier + matmul(rounded, values, {.out_dtype = f32});
   }
 
   [[nodiscard]] Tensor result() const { return where(total_ == 0, 0, sums_ * reciprocal(total_)); }
@@ -61,11 +61,11 @@ class OnlineSoftmax {
 
 /// The same for keys that fit one tile, which needs no running sums.
 inline Tensor weighted_sum(const Tensor& scores, const Tensor& values) {
-  const Tensor weights =
-      weights_for(values, scores - maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite));
-  const Tensor total = sum(widened(weights), {.dim = -1, .keepdim = true});
+  const Tensor weights = exp(scores - maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite));
+  const Tensor rounded = rounded_for(values, weights);
+  const Tensor total = sum(weights, {.dim = -1, .keepdim = true});
   const Tensor sees_nothing = total == 0, factor = reciprocal(total);
-  return where(sees_nothing, 0, matmul(weights, values, {.out_dtype = f32}) * factor);
+  return where(sees_nothing, 0, matmul(rounded, values, {.out_dtype = f32}) * factor);
 }
 
 inline Tensor masked(const Tensor& scores, const Tensor& mask) {
