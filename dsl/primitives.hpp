@@ -7,5 +7,6 @@
 #include "indexing.hpp"
 #include "matmul.hpp"
 #include "probe.hpp"
+#include "quantized.hpp"
 #include "reductions.hpp"
 #include "shapes.hpp"

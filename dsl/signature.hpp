@@ -37,7 +37,7 @@ struct OpParameter {
   std::string_view fallback{};  ///< The default as JSON, "null" for none. Empty if the argument is required.
 };
 
-enum class OpKind : std::uint8_t { structure, elementwise, reduction, shape, indexing, matmul, library };
+enum class OpKind : std::uint8_t { structure, elementwise, reduction, shape, indexing, matmul, library, quantized };
 
 enum class TypeClass : std::uint8_t { any, number, floating, integer, integer_or_bool };
 

@@ -16,6 +16,7 @@
 #include "loop.hpp"
 #include "matmul.hpp"
 #include "probe.hpp"
+#include "quantized.hpp"
 #include "reductions.hpp"
 #include "reshape.hpp"
 #include "scopes.hpp"

@@ -25,6 +25,9 @@ class TargetWithoutCode final : public Target {
   [[nodiscard]] MicroKernels& micro_kernels(const MatmulType& /*type*/) const override {
     throw Error("internal error: the {} back end has no matmul steps", name());
   }
+  [[nodiscard]] const quantized::Kernels& quantized_kernels(const Coding& /*coding*/) const override {
+    throw Error("internal error: the {} back end has no quantised products", name());
+  }
 };
 
 struct Targets {

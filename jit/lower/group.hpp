@@ -12,6 +12,8 @@
 
 namespace tilery::detail {
 
+struct BlockFormat;
+
 /// A value inside a step. It has the group's shape, or that shape without the reduced dim: one value for each row.
 struct Term {
   enum class Kind : std::uint8_t { load, constant, promote, cast, bitcast, apply, reduce, product };
@@ -32,6 +34,7 @@ struct Product {
   const Node* node;
   View a, b;
   std::optional<View> b_offset{}, b_scale{};
+  const BlockFormat* b_format = nullptr;  ///< If set, `b` has bytes along k, and so has an `a` of u8.
 };
 
 struct Output {

@@ -1,7 +1,9 @@
-// Lowers `matmul`, and finds the dequantisation of its right operand.
+// Lowers `matmul` and `quantized_matmul`, and finds the dequantisation of a right operand.
 #include <utility>
 
+#include "dsl/quantized.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/routines/formats/format.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -21,8 +23,13 @@ class MatmulLowering {
   void run() {
     // The left operand first, as closing its group may close that of the right one.
     Product product{.node = &op_.node, .a = left_operand(), .b = {}};
-    if (!read_dequantised(product)) product.b = as_right_operand(narrow_view(b_));
-    product.b.dims[product.b.dims.size() - 2].extent = product.a.dims.back().extent;
+    if (reads_blocks()) {
+      product.b = as_right_operand(op_.fusion.memory_of(b_));
+      product.b_format = &block_format(op_.node.get<std::string>("format"));
+    } else {
+      if (!read_dequantised(product)) product.b = as_right_operand(narrow_view(b_));
+      product.b.dims[product.b.dims.size() - 2].extent = product.a.dims.back().extent;
+    }
 
     Group& group = op_.fusion.open_group(op_.type().extents);
     group.product = std::move(product);
@@ -39,6 +46,8 @@ class MatmulLowering {
     const Term* scale = nullptr;
     bool subtracts = false;
   };
+
+  [[nodiscard]] bool reads_blocks() const { return op_.node.is(quantized_matmul_op); }
 
   View narrow_view(ValueId id) const {
     const View view = op_.fusion.view_of(id);
@@ -60,7 +69,8 @@ class MatmulLowering {
     Extents extents = op_.type().extents;
     std::copy(own.end() - 2, own.end(), extents.end() - 2);
     view = broadcast(exprs_, std::move(view), own, extents);
-    if (op_.node.get<bool>(flag)) std::swap(view.dims.back(), view.dims[view.dims.size() - 2]);
+    if (reads_blocks() ? flag == "transpose_b" : op_.node.get<bool>(flag))
+      std::swap(view.dims.back(), view.dims[view.dims.size() - 2]);
     return view;
   }
 

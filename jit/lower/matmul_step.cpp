@@ -113,7 +113,7 @@ void fold_batch(ExprPool& exprs, std::span<Access> operands, std::size_t right_o
 }
 
 MatmulType type_of(const PlanWriter& writer, const Product& product) {
-  MatmulType type{.a = product.a.dtype, .b = product.b.dtype};
+  MatmulType type{.a = product.a.dtype, .b = product.b.dtype, .b_format = product.b_format};
   if (const std::vector<std::int64_t>& tile = writer.graph.contexts[product.node->context].cube_tile; !tile.empty()) {
     std::tie(type.block_m, type.block_k, type.block_n) = std::tuple(tile[1], tile[3], tile[5]);
   }
@@ -152,10 +152,10 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
   body->kernel = compile_matmul(type, *writer.options.target);
   step.micro_kernels = &writer.options.target->micro_kernels(type);
   body->sums = result.dtype;
-  body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
+  if (product.b_format == nullptr) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();
   body->has_scale = product.b_scale.has_value();
-  if (!needs_no_epilogue(exprs, group, work, result.dtype)) {
+  if (product.b_format != nullptr || !needs_no_epilogue(exprs, group, work, result.dtype)) {
     const std::string name = message("{} {}", writer.graph.name, name_of(writer.plan, step));
     body->epilogue = compile_vector(work.program(exprs, group), *writer.options.target, {.name = name});
     for (const Access& operand : work.operands) body->element_bytes.push_back(operand.view.element_bytes());

@@ -4,6 +4,7 @@
 #include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
 #include "jit/vector/elementwise.hpp"
 
@@ -76,6 +77,9 @@ constexpr OpRow op_rows[] = {
     {from_list_op, lower_list},
 
     {matmul_op, lower_matmul, {}, {spell_matmul, is_simple_matmul}},
+    {quantize_op, with<lower_conversion, routines::quantize>, {}, {spell_quantize, is_simple_quantize}},
+    {dequantize_op, with<lower_conversion, routines::dequantize>},
+    {quantized_matmul_op, lower_matmul, {}, {spell_quantized_matmul, is_simple_quantized_matmul}},
 
     {probe_op},
     {ffn_op},

@@ -41,6 +41,8 @@ void lower_matmul(const OpLowering& op);
 
 using ScanRoutine = void (*)(const TensorRef&, int dim, const TensorRef&, Core&);
 using IndexRoutine = void (*)(const TensorRef&, int dim, const TensorRef& index, const TensorRef&, Core&);
+using BlockRoutine = void (*)(const TensorRef&, const BlockFormat&, const TensorRef&, Core&);
+void lower_conversion(const OpLowering& op, BlockRoutine routine);
 void lower_scan(const OpLowering& op, ScanRoutine routine);
 void lower_pick(const OpLowering& op, IndexRoutine routine);
 void lower_sort(const OpLowering& op);

@@ -4,6 +4,7 @@
 
 #include "dsl/indexing.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
 
 namespace tilery::detail {
@@ -140,6 +141,13 @@ void lower_sort(const OpLowering& op) {
   emit_routine(op, {input(op, "x"), new_result(op, 0), new_result(op, 1)},
                [dim = dim_of(op), descending](Refs refs, Core& core) {
                  routines::top_k(refs[0], dim, descending, refs[1], refs[2], core);
+               });
+}
+
+void lower_conversion(const OpLowering& op, BlockRoutine routine) {
+  emit_routine(op, {input(op, "x"), new_result(op)},
+               [routine, format = &block_format(op.node.get<std::string>("format"))](Refs refs, Core& core) {
+                 routine(refs[0], *format, refs[1], core);
                });
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "jit/matmul/pack.hpp"
+#include "jit/matmul/quantized/packing.hpp"
 #include "jit/support/memory_pool.hpp"
 
 namespace tilery::detail {
@@ -13,6 +14,7 @@ struct ConstantMemory::Layout {
   std::int64_t k = 0, n = 0;
   bool transposed = false;
   PanelFormat format{};
+  const BlockFormat* blocks = nullptr;  ///< In place of `format`. `k` then counts blocks.
 
   bool operator==(const Layout&) const = default;
 };
@@ -59,6 +61,25 @@ std::int64_t ConstantMemory::columns(std::int64_t k_stride, std::int64_t n_strid
   return layout_for(k_stride, n_stride, {}).n;
 }
 
+PackedWindow ConstantMemory::find(const Matrix& b, std::int64_t k, std::int64_t n, const BlockFormat& format,
+                                  Core& core) {
+  const Layout layout = layout_for(b.column_stride, format);
+  const std::int64_t offset = b.data - data_;
+  if (layout.k == 0 || !b.has_adjacent_rows() || offset < 0 || offset % format.size.bytes != 0) return {};
+  const std::int64_t column = offset / b.column_stride, block = offset % b.column_stride / format.size.bytes;
+  if (block + k / format.size.values > layout.k || column + n > layout.n) return {};
+
+  const Copy* copy = existing_copy(layout);
+  if (copy == nullptr) copy = copy_in(layout, core);
+  if (copy == nullptr) return {};
+  return {copy->panels.data + block * copy->panels.step_stride, copy->panels.panel_stride, column};
+}
+
+void ConstantMemory::pack(std::int64_t row_bytes, const BlockFormat& format, Core& core) {
+  const Layout layout = layout_for(row_bytes, format);
+  if (layout.k != 0) copy_in(layout, core);
+}
+
 std::int64_t ConstantMemory::packed_bytes() const {
   std::int64_t bytes = 0;
   for (const Copy* copy = newest_.load(); copy != nullptr; copy = copy->older.get())
@@ -74,6 +95,11 @@ ConstantMemory::Layout ConstantMemory::layout_for(std::int64_t k_stride, std::in
   return {.k = length, .n = size_ / length, .transposed = true, .format = format};
 }
 
+ConstantMemory::Layout ConstantMemory::layout_for(std::int64_t row_bytes, const BlockFormat& format) const {
+  if (dtype_ != u8 || row_bytes <= 0 || row_bytes > size_ || row_bytes % format.size.bytes != 0) return {};
+  return {.k = row_bytes / format.size.bytes, .n = size_ / row_bytes, .blocks = &format};
+}
+
 const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) const {
   const Copy* copy = newest_.load(std::memory_order_acquire);
   while (copy != nullptr && copy->layout != layout) copy = copy->older.get();
@@ -85,18 +111,28 @@ const ConstantMemory::Copy* ConstantMemory::copy_in(const Layout& layout, Core& 
   const std::lock_guard lock(packing_);
   if (const Copy* copy = existing_copy(layout); copy != nullptr || count_ == most_layouts) return copy;
 
+  auto copy = std::make_unique<Copy>();
+  copy->layout = layout;
+  layout.blocks != nullptr ? pack_blocks(*copy, core) : pack_elements(*copy, core);
+  copy->older = std::move(copies_);
+  copies_ = std::move(copy);
+  newest_.store(copies_.get(), std::memory_order_release);
+  ++count_;
+  return copies_.get();
+}
+
+void ConstantMemory::pack_elements(Copy& copy, Core& core) const {
+  const Layout& layout = copy.layout;
   const PanelFormat format = layout.format;
   const std::int64_t element = size_of(dtype_);
   auto* const first = const_cast<std::byte*>(data_);
   const Matrix whole = layout.transposed ? Matrix{first, dtype_, element, layout.k * element}
                                          : Matrix{first, dtype_, layout.n * element, element};
-  auto copy = std::make_unique<Copy>();
-  copy->layout = layout;
-  copy->panels = packed_panels(nullptr, dtype_, layout.k, format);
+  copy.panels = packed_panels(nullptr, dtype_, layout.k, format);
   // Panels that are read side by side would otherwise often meet in the same cache sets and memory banks.
-  if (copy->panels.panel_stride >= 32 << 10) copy->panels.panel_stride += 5 * cache_line;
-  copy->memory = PooledBlock(copy->panels.panel_stride * format.panels(layout.n));
-  copy->panels.data = copy->memory.data();
+  if (copy.panels.panel_stride >= 32 << 10) copy.panels.panel_stride += 5 * cache_line;
+  copy.memory = PooledBlock(copy.panels.panel_stride * format.panels(layout.n));
+  copy.panels.data = copy.memory.data();
 
   constexpr std::int64_t task_k = 256;
   constexpr std::int64_t task_n = 512;
@@ -106,14 +142,24 @@ const ConstantMemory::Copy* ConstantMemory::copy_in(const Layout& layout, Core& 
     const std::int64_t column = task / tasks_along_k * task_n;
 
     pack_panels(whole.from(row, column), std::min(task_k, layout.k - row), std::min(task_n, layout.n - column), format,
-                copy->memory.data() + copy->panels.offset_of(row, column, format), copy->panels.panel_stride);
+                copy.memory.data() + copy.panels.offset_of(row, column, format), copy.panels.panel_stride);
   });
+}
 
-  copy->older = std::move(copies_);
-  copies_ = std::move(copy);
-  newest_.store(copies_.get(), std::memory_order_release);
-  ++count_;
-  return copies_.get();
+void ConstantMemory::pack_blocks(Copy& copy, Core& core) const {
+  using quantized::panel_columns;
+  const Layout& layout = copy.layout;
+  const BlockFormat& format = *layout.blocks;
+  const Matrix whole{const_cast<std::byte*>(data_), u8, 1, layout.k * format.size.bytes};
+  const std::int64_t block_bytes = quantized::PackedLayout{format.coding}.bytes(), panel_bytes = layout.k * block_bytes;
+  const std::int64_t panels = pieces(layout.n, panel_columns);
+  copy.memory = PooledBlock(panels * panel_bytes);
+  copy.panels = {copy.memory.data(), block_bytes, panel_bytes};
+  core.for_each(panels, [&](Core& /*worker*/, std::int64_t panel) {
+    const std::int64_t column = panel * panel_columns;
+    quantized::pack_panel(whole.from(0, column), layout.k, std::min<std::int64_t>(panel_columns, layout.n - column),
+                          format, copy.memory.data() + panel * panel_bytes);
+  });
 }
 
 }  // namespace tilery::detail

@@ -12,6 +12,15 @@
 
 namespace tilery::detail {
 
+struct BlockFormat;
+
+/// Some columns in the packed copy of a block-quantised constant. They may start inside a panel.
+struct PackedWindow {
+  const std::byte* data = nullptr;
+  std::int64_t panel_stride = 0;
+  std::int64_t first_column = 0;  ///< Counted from the panel at `data`.
+};
+
 /// The memory of a constant, which has no gaps, and its packed copies: one for each layout that it is used in.
 ///
 /// A matmul's `b` is any window on it. If `b` has strides (S, 1), the whole constant is read as a matrix of rows of S,
@@ -35,6 +44,11 @@ class ConstantMemory {
   /// The columns of that copy, or 0 if there can be none.
   [[nodiscard]] std::int64_t columns(std::int64_t k_stride, std::int64_t n_stride) const;
 
+  /// The same two for a `b` whose columns are rows of blocks, `row_bytes` apart. `k` counts values.
+  [[nodiscard]] PackedWindow find(const Matrix& b, std::int64_t k, std::int64_t n, const BlockFormat& format,
+                                  Core& core);
+  void pack(std::int64_t row_bytes, const BlockFormat& format, Core& core);
+
   /// The size of all packed copies.
   [[nodiscard]] std::int64_t packed_bytes() const;
 
@@ -43,8 +57,11 @@ class ConstantMemory {
   struct Copy;
 
   [[nodiscard]] Layout layout_for(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format) const;
+  [[nodiscard]] Layout layout_for(std::int64_t row_bytes, const BlockFormat& format) const;
   [[nodiscard]] const Copy* existing_copy(const Layout& layout) const;
   const Copy* copy_in(const Layout& layout, Core& core);
+  void pack_elements(Copy& copy, Core& core) const;
+  void pack_blocks(Copy& copy, Core& core) const;
 
   const std::byte* data_;
   DType dtype_;

@@ -20,7 +20,8 @@ struct MatmulType {
   std::int64_t block_m = 0;  ///< The user's cache blocks, or 0 to pick them from the machine's caches.
   std::int64_t block_k = 0;
   std::int64_t block_n = 0;
-  bool dot_instructions = false;  ///< Use VNNI and BF16 where the CPU has them.
+  bool dot_instructions = false;          ///< Use VNNI and BF16 where the CPU has them.
+  const BlockFormat* b_format = nullptr;  ///< Set if `b` holds blocks. See quantized/engine.hpp.
 };
 
 /// A finished block of `alpha * a @ b + addend`, still in cache.

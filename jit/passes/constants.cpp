@@ -85,6 +85,7 @@ class ConstantWork {
   }
 
   [[nodiscard]] bool spreads_out(const Node& node, double input_bytes) const {
+    if (node.is(dequantize_op)) return true;
     const Extents& extents = graph_[node.results[0]].extents;
     const auto is_long = [&](Extent extent) { return !graph_.exprs.is(extent.valid, 1); };
     return node.op->kind == OpKind::elementwise && std::count_if(extents.begin(), extents.end(), is_long) > 1 &&

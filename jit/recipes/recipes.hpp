@@ -21,6 +21,8 @@ struct Recipe {
 Spell spell_accumulation, spell_extreme, spell_mean, spell_var, spell_argmax, spell_argmin;
 Spell spell_softmax, spell_log_softmax, spell_layer_norm, spell_rms_norm;
 Spell spell_matmul, spell_wide_scan, spell_arange, spell_tril, spell_triu, spell_repeat, spell_cat, spell_pad;
+Spell spell_quantize, spell_quantized_matmul;
+IsSimple is_simple_quantize, is_simple_quantized_matmul;
 IsSimple is_simple_matmul, is_wide_scan, is_simple_arange;
 
 /// `x` in that dtype, with no node if it has it.

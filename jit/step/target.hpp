@@ -9,7 +9,12 @@
 namespace tilery::detail {
 
 class MicroKernels;
+struct Coding;
 struct MatmulType;
+
+namespace quantized {
+struct Kernels;
+}  // namespace quantized
 
 namespace lanes {
 class CompiledLoop;
@@ -42,10 +47,11 @@ class Target {
 
   [[nodiscard]] std::string_view name() const { return traits.name; }
 
-  /// These two work even where the code could not run, so that tests can look at it.
+  /// These work even where the code could not run, so that tests can look at it.
   [[nodiscard]] virtual std::unique_ptr<const lanes::CompiledLoop> compile_loop(const lanes::Loop& loop,
                                                                                 const std::string& name) const = 0;
   [[nodiscard]] virtual MicroKernels& micro_kernels(const MatmulType& type) const = 0;
+  [[nodiscard]] virtual const quantized::Kernels& quantized_kernels(const Coding& coding) const = 0;
 
   const Traits traits;
 };

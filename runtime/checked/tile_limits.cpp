@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "dsl/quantized.hpp"
 #include "dsl/shapes.hpp"
 
 namespace tilery::detail {
@@ -135,8 +136,8 @@ class HintCheck {
 
 bool is_vector_op(const Node& node) {
   const OpKind kind = node.op->kind;
-  return kind != OpKind::structure && kind != OpKind::matmul && kind != OpKind::library && !node.is(reshape_op) &&
-         !node.is(squeeze_op) && !node.is(unsqueeze_op);
+  return kind != OpKind::structure && kind != OpKind::matmul && kind != OpKind::library &&
+         !node.is(quantized_matmul_op) && !node.is(reshape_op) && !node.is(squeeze_op) && !node.is(unsqueeze_op);
 }
 
 // A vector hint speaks of the dims of the user's tensors, which those within a library op do not share.

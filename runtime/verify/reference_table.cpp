@@ -3,7 +3,9 @@
 
 #include "dsl/primitives.hpp"
 #include "runtime/verify/bounds/partial_sums.hpp"
+#include "runtime/verify/bounds/quantized.hpp"
 #include "runtime/verify/exact/ops.hpp"
+#include "runtime/verify/exact/quantized.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -84,6 +86,9 @@ constexpr Reference references[] = {
     {from_list_op, exact<exact_list>, bound_ends},
 
     {matmul_op, exact<exact_matmul>, bound<bound_matmul>},
+    {quantize_op, exact<exact_quantize>, bound<bound_quantize>},
+    {dequantize_op, exact<exact_dequantize>, bound<bound_dequantize>},
+    {quantized_matmul_op, exact<exact_quantized_matmul>, bound<bound_quantized_matmul>},
 };
 
 }  // namespace

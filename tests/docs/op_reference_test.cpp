@@ -30,7 +30,8 @@ std::string dtypes_text(const OpSignature& op) {
 }
 
 std::string table_of(OpKind kind, std::string_view title) {
-  const bool has_class = kind != OpKind::matmul && kind != OpKind::library && kind != OpKind::shape;
+  const bool has_class =
+      kind != OpKind::matmul && kind != OpKind::library && kind != OpKind::shape && kind != OpKind::quantized;
   std::string text = message("\n## {}\n\n| op | arguments |{} result |\n|---|---|{}---|\n", title,
                              has_class ? " dtypes |" : "", has_class ? "---|" : "");
   for (const OpSignature* op : all_ops()) {
@@ -48,7 +49,8 @@ std::string table_of(OpKind kind, std::string_view title) {
 std::string all_tables() {
   return table_of(OpKind::elementwise, "Elementwise") + table_of(OpKind::reduction, "Reductions and rows") +
          table_of(OpKind::shape, "Shapes") + table_of(OpKind::indexing, "Indexing and creation") +
-         table_of(OpKind::matmul, "Matrix product") + table_of(OpKind::library, "The library");
+         table_of(OpKind::matmul, "Matrix product") + table_of(OpKind::quantized, "Block quantisation") +
+         table_of(OpKind::library, "The library");
 }
 
 }  // namespace

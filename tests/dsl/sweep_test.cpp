@@ -266,6 +266,8 @@ TEST_CASE("the sweep has a recipe for every primitive", "[dsl][sweep]") {
   for (const Recipe& recipe : all_recipes()) covered.insert(recipe.op);
   for (const OpSignature* op : detail::all_ops()) {
     CAPTURE(op->name);
+    // Blocks need shapes of their own, which quantized_test.cpp gives them.
+    if (op->kind == detail::OpKind::quantized) continue;
     CHECK((op->kind == detail::OpKind::library || covered.contains(std::string(op->name))));
   }
 }

@@ -31,7 +31,7 @@ class MoveDealer {
  public:
   /// Each program lacks about half of the kinds, so that the rest meet each other more often.
   explicit MoveDealer(ScriptDice& dice) : dice_(dice), left_(2 + dice.below(dice.one_in(12) ? 60 : 16)) {
-    for (const std::span<const MoveKind> kinds : {op_moves(), shape_moves(), structure_moves()}) {
+    for (const std::span<const MoveKind> kinds : {op_moves(), shape_moves(), structure_moves(), quantized_moves()}) {
       for (const MoveKind& kind : kinds) {
         if (deck_.empty() || dice.one_in(2)) deck_.insert(deck_.end(), kind.weight, &kind);
       }

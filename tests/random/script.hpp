@@ -27,6 +27,7 @@ struct MoveKind {
 [[nodiscard]] std::span<const MoveKind> op_moves();
 [[nodiscard]] std::span<const MoveKind> shape_moves();
 [[nodiscard]] std::span<const MoveKind> structure_moves();
+[[nodiscard]] std::span<const MoveKind> quantized_moves();
 
 /// Adds a few ops to the program. Its choices pick among whatever is valid at that point; 0 picks the simplest.
 struct Move {

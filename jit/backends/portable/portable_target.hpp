@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jit/backends/portable/matmul_kernels.hpp"
+#include "jit/backends/portable/quantized_kernels.hpp"
 #include "jit/backends/portable/vector_executor.hpp"
 #include "jit/backends/portable/vector_listing.hpp"
 #include "jit/matmul/matmul.hpp"
@@ -24,6 +25,9 @@ class PortableTarget final : public Target {
   }
   [[nodiscard]] MicroKernels& micro_kernels(const MatmulType& type) const override {
     return portable_micro_kernels(is_float(type.a));
+  }
+  [[nodiscard]] const quantized::Kernels& quantized_kernels(const Coding& coding) const override {
+    return quantized::portable_kernels(coding);
   }
 };
 

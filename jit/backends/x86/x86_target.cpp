@@ -1,6 +1,7 @@
 #include "jit/backends/x86/x86_target.hpp"
 
 #include "jit/backends/x86/matmul_kernels.hpp"
+#include "jit/backends/x86/quantized_kernels.hpp"
 #include "jit/backends/x86/vector_emitter.hpp"
 #include "jit/matmul/matmul.hpp"
 
@@ -38,6 +39,10 @@ std::unique_ptr<const lanes::CompiledLoop> X86Target::compile_loop(const lanes::
 
 MicroKernels& X86Target::micro_kernels(const MatmulType& type) const {
   return x86_micro_kernels(best_multiply(type, vectors_), vectors_);
+}
+
+const quantized::Kernels& X86Target::quantized_kernels(const Coding& coding) const {
+  return quantized::x86_kernels(coding, vectors_, has_vnni(vectors_));
 }
 
 }  // namespace tilery::detail

@@ -14,6 +14,7 @@ class X86Target final : public Target {
                                                                         const std::string& name) const override;
   /// Those with the fastest way to multiply this type that the CPU has.
   [[nodiscard]] MicroKernels& micro_kernels(const MatmulType& type) const override;
+  [[nodiscard]] const quantized::Kernels& quantized_kernels(const Coding& coding) const override;
 
  private:
   X86Vectors vectors_;
