@@ -8,16 +8,24 @@
 namespace tilery::detail {
 namespace {
 
-/// The first dim of the signature with this name, as (parameter, dim).
-std::pair<std::size_t, std::size_t> first_use(const Signature& signature, const std::string& name) {
-  for (std::size_t i = 0;; ++i) {
-    for (std::size_t dim = 0; signature[i].dims && dim < signature[i].dims->size(); ++dim) {
-      if ((*signature[i].dims)[dim].name == name) return {i, dim};
+using DimPlace = std::pair<std::size_t, std::size_t>;  ///< A parameter, and a dim of it.
+using LaterNames = std::map<std::string_view, DimPlace>;
+
+/// The first dim of the signature with the name of the one at `place`. Dims must be asked for in order.
+DimPlace first_use(const KernelSource& source, DimPlace place, LaterNames& later) {
+  // A search allocates nothing, which every launch gains by, but is quadratic in a long signature.
+  constexpr std::size_t searched = 32;
+  const std::string& name = (*source.spec(place.first).dims)[place.second].name;
+  for (std::size_t i = 0; i <= place.first && i < searched; ++i) {
+    const auto& dims = source.spec(i).dims;
+    for (std::size_t dim = 0; dims && dim < dims->size(); ++dim) {
+      if ((*dims)[dim].name == name) return {i, dim};
     }
   }
+  return later.try_emplace(name, place).first->second;
 }
 
-void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t position) {
+void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t position, LaterNames& later) {
   const ParameterSpec& spec = source.spec(position);
   const Array& array = *args[position].array;
   if (array.shape().size() != spec.dims->size()) {
@@ -32,7 +40,7 @@ void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t po
                   source.name_of(position), array, extent, d, *dim.extent);
     }
     if (dim.name.empty()) continue;
-    const auto [other, other_dim] = first_use(source.signature, dim.name);
+    const auto [other, other_dim] = first_use(source, {position, d}, later);
     if (const std::int64_t first = args[other].array->shape()[other_dim]; first != extent) {
       throw Error("kernel {}: the extent {} is {} in argument {} but {} in argument {}", source.name, dim.name, first,
                   source.name_of(other), extent, source.name_of(position));
@@ -50,6 +58,7 @@ void check_arguments(const KernelSource& source, ArgumentSpan args) {
     throw Error("kernel {} takes {}{} arguments, {}, but got {}", source.name, source.repeats_last ? "at least " : "",
                 fixed, names, args.size());
   }
+  LaterNames later;
   for (std::size_t i = 0; i < args.size(); ++i) {
     const ParameterSpec& spec = source.spec(i);
     if (spec.role == Role::scalar && args[i].array) {
@@ -59,7 +68,7 @@ void check_arguments(const KernelSource& source, ArgumentSpan args) {
       throw Error("kernel {}: argument {} must be an Array or a float, not the integer {}", source.name,
                   source.name_of(i), args[i].integer);
     }
-    if (spec.dims) check_extents(source, args, i);
+    if (spec.dims) check_extents(source, args, i, later);
   }
 }
 

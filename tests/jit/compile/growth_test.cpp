@@ -1,6 +1,7 @@
 // The work of compiling grows in proportion to the program. It is counted here, never timed.
 #include <tilery/tilery.hpp>
 
+#include "runtime/source/tracing.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/plans.hpp"
 
@@ -60,6 +61,19 @@ TEST_CASE("a cat is right around the length at which a sum becomes one term", "[
     for (int j = 0; j < lengths[i % 4]; ++j) expected += (i + j) * at++;
   }
   CHECK(*joining(parts)(args)[0].data<std::int64_t>() == expected);
+}
+
+TEST_CASE("equal names mean equal extents, however long the signature", "[compile][growth]") {
+  using detail::message;
+  const int twin = GENERATE(0, 31, 32, 70);
+  detail::KernelSource source{"k", {}, {}};
+  for (int i = 0; i < 80; ++i)
+    source.signature.push_back(input(message("x{}", i), {message("n{}", i == 79 ? twin : i)}));
+  Everywhere::Arguments args(80, counting({2}));
+  detail::check_arguments(source, args);
+  args.back() = counting({3});
+  CHECK_THROWS_WITH(detail::check_arguments(source, args),
+                    mentions(message("is 2 in argument x{} but 3 in argument x79", twin)));
 }
 
 TEST_CASE("a chain of dynamic slices is right, and its offsets take linear room", "[compile][growth]") {
