@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/routines/long_sort.hpp"
 #include "jit/routines/loop_nest.hpp"
 #include "jit/routines/routines.hpp"
 #include "jit/routines/select.hpp"
@@ -41,9 +42,21 @@ class RowSorter {
         flip_(descending ? 0 : -1),
         strides_{byte_stride(x, dim), byte_stride(values, dim), byte_stride(indices, dim)} {}
 
-  void sort(Core& core, const std::byte* row, std::byte* values, std::byte* indices) const {
-    if (piece_ > SelectionBuffers::most_keys || !sort_by_narrow_keys(core, row, values, indices))
-      sort_by_wide_keys(core, row, values, indices);
+  /// Whether so much of so long a row is sorted that buckets pay.
+  [[nodiscard]] bool is_long() const { return count_ >= least_piece && k_ > count_ / 16; }
+
+  void sort(Core& core, const std::byte* row, std::byte* values, std::byte* indices, bool shares) const {
+    if (!is_long() && piece_ <= SelectionBuffers::most_keys && sort_by_narrow_keys(core, row, values, indices)) return;
+    const auto make_keys = [&](std::int64_t first, std::int64_t count, std::uint64_t* keys) {
+      const std::int64_t stride = strides_[scores_operand], flip = ~std::int64_t{flip_} ^ INT64_MIN;
+      for_each_key(dtype_, row + first * stride, stride, count,
+                   [=](std::int64_t place, std::int64_t key) { keys[place] = key ^ flip; });
+    };
+    const auto take = [&](std::int64_t first, std::int64_t count, const std::uint64_t* places) {
+      write(row, values + first * strides_[values_operand], indices + first * strides_[indices_operand], count,
+            [places](std::int64_t rank) { return static_cast<std::int64_t>(places[rank]); });
+    };
+    sort_by_long_keys(count_, k_, make_keys, take, core, shares);
   }
 
  private:
@@ -64,7 +77,7 @@ class RowSorter {
       };
       first += fresh;
       if (first == count_) {
-        write(row, values, indices, place_of);
+        write(row, values, indices, k_, place_of);
         return true;
       }
       for (std::int64_t rank = 0; rank < k_; ++rank) {
@@ -90,20 +103,9 @@ class RowSorter {
     return fit;
   }
 
-  void sort_by_wide_keys(Core& core, const std::byte* row, std::byte* values, std::byte* indices) const {
-    using Entry = std::pair<std::int64_t, std::int64_t>;
-    auto* const entries = reinterpret_cast<Entry*>(core.scratch(Scratch::task, count_ * sizeof(Entry)));
-    for_each_key(dtype_, row, strides_[scores_operand], count_, [&](std::int64_t place, std::int64_t key) {
-      entries[place] = {~(key ^ flip_), place};
-    });
-    std::nth_element(entries, entries + k_, entries + count_);
-    std::sort(entries, entries + k_);
-    write(row, values, indices, [entries](std::int64_t rank) { return entries[rank].second; });
-  }
-
   template <class PlaceOf>
-  void write(const std::byte* row, std::byte* values, std::byte* indices, PlaceOf place_of) const {
-    with_bits_of(dtype_, [=, k = k_, strides = strides_](auto bits) {
+  void write(const std::byte* row, std::byte* values, std::byte* indices, std::int64_t k, PlaceOf place_of) const {
+    with_bits_of(dtype_, [=, strides = strides_](auto bits) {
       for (std::int64_t rank = 0; rank < k; ++rank) {
         const std::int64_t place = place_of(rank);
         store(values + rank * strides[values_operand], load<decltype(bits)>(row + place * strides[scores_operand]));
@@ -131,11 +133,13 @@ void top_k(const TensorRef& x, int dim, bool descending, const TensorRef& values
   }
   const RowSorter sorter(x, dim, descending, values, indices);
   const std::int64_t cost_of_a_row = 512 + 8 * x.extents[dim] + 128 * values.extents[dim];
-  nest.run(core, cost_of_a_row, [&](Core& member, const Offsets& start, const Loop& rows) {
+  // A few long rows go one by one, each on all cores.
+  const bool shares_rows = sorter.is_long() && x.size() / x.extents[dim] < 4 * core.available();
+  nest.run(core, shares_rows ? 0 : cost_of_a_row, [&](Core& member, const Offsets& start, const Loop& rows) {
     for (std::int64_t row = 0; row < rows.extent; ++row) {
       const auto at = [&](TopKOperand operand) { return start[operand] + row * rows.strides[operand]; };
       sorter.sort(member, x.data + at(scores_operand), values.data + at(values_operand),
-                  indices.data + at(indices_operand));
+                  indices.data + at(indices_operand), shares_rows);
     }
   });
 }

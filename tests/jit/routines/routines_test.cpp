@@ -110,9 +110,12 @@ bool sorts_right(Block x, int dim, std::int64_t k, bool descending, Layout layou
   Block values(x.dtype, with(x.shape, dim, k), layout), indices(i64, values.shape, layout);
   Block expected_values = values, expected_indices = indices;
   for_each_point(with(x.shape, dim, 1), [&](const Point& row) {
-    std::vector<std::pair<double, std::int64_t>> entries;
-    for (std::int64_t i = 0; i < x.shape[dim]; ++i) entries.emplace_back(x.get(with(row, dim, i)), i);
-    const auto less = [](double a, double b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+    std::vector<std::pair<long double, std::int64_t>> entries;
+    for (std::int64_t i = 0; i < x.shape[dim]; ++i) {
+      const Point at = with(row, dim, i);
+      entries.emplace_back(x.dtype == i64 ? x.as<std::int64_t>(at) : static_cast<long double>(x.get(at)), i);
+    }
+    const auto less = [](long double a, long double b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
     std::stable_sort(entries.begin(), entries.end(), [&](const auto& a, const auto& b) {
       return descending ? less(b.first, a.first) : less(a.first, b.first);
     });
@@ -166,6 +169,22 @@ TEST_CASE("top_k keeps equals in order across the pieces of a long row", "[routi
   const Launch launch(Device(), 1);
   const auto [dtype, spread, k] = GENERATE(table<DType, int, int>({{f32, 20000, 50}, {bf16, 5, 3}, {i64, 9000, 2100}}));
   CHECK(sorts_right(Block(dtype, {1, 1, 70001}).fill(0, spread), 2, k, dtype != bf16, Layout::dense, launch.core()));
+}
+
+TEST_CASE("a long sort is stable on any number of cores, also where only a key's last bits differ", "[routines]") {
+  const Launch launch(Device(), GENERATE(1, 3));
+  constexpr std::int64_t count = 40001;
+  CHECK(sorts_right(Block(f32, {1, 2, count}).fill(-500, 500), 2, count, true, Layout::dense, launch.core()));
+
+  Block x(i64, {1, 1, count});
+  std::mt19937_64 random(1);
+  for (std::int64_t i = 0; i < count; ++i)
+    x.as<std::uint64_t>({0, 0, i}) = (random() & 0xf00f000000000f0f) | i % 2 << 20;
+  for (const bool descending : {false, true}) {
+    for (const std::int64_t k : {count, count / 3, std::int64_t{5}}) {
+      CHECK(sorts_right(x, 2, k, descending, Layout::dense, launch.core()));
+    }
+  }
 }
 
 TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]") {
