@@ -145,7 +145,7 @@ TILERY_INLINE std::vector<Tensor> apply_all(const OpSignature& op, std::span<con
   const std::vector<ValueId> values =
       op.body != nullptr ? apply_library_op(trace, {.op = &op, .args = std::move(args), .where = where})
                          : trace.builder.apply(op, std::move(args), where);
-  if (&op == &div_op && inputs[1].operands[0].value.binding.is_loose) {
+  if (op == div_op && inputs[1].operands[0].value.binding.is_loose) {
     trace.builder.warn(where,
                        "div: the count comes from shape(), which is a tile's bound and more than a tail holds; "
                        "valid_shape() gives the extent");

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "jit/step/core.hpp"
+#include "jit/support/float_mode.hpp"
 #include "runtime/device/core_buffer.hpp"
 #include "runtime/device/core_log.hpp"
 #include "runtime/device/device.hpp"
-#include "runtime/device/float_mode.hpp"
 #include "runtime/device/index_ranges.hpp"
 #include "runtime/device/job.hpp"
 

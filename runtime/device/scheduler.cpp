@@ -8,9 +8,9 @@
 #include <memory>
 #include <thread>
 
+#include "jit/support/float_mode.hpp"
 #include "runtime/device/cpu_limits.hpp"
 #include "runtime/device/device_core.hpp"
-#include "runtime/device/float_mode.hpp"
 #include "runtime/device/threads.hpp"
 
 namespace tilery::detail {

@@ -1,9 +1,9 @@
 #include "runtime/kernel/call.hpp"
 
+#include "jit/support/float_mode.hpp"
 #include "runtime/array/storage.hpp"
 #include "runtime/checked/checked_run.hpp"
 #include "runtime/checked/tile_limits.hpp"
-#include "runtime/device/float_mode.hpp"
 #include "runtime/execute/profiling.hpp"
 #include "runtime/kernel/audit.hpp"
 #include "runtime/kernel/probe_tape.hpp"

@@ -6,8 +6,8 @@
 
 #include "jit/backends/perf_map.hpp"
 #include "jit/backends/targets.hpp"
+#include "jit/support/float_mode.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
-#include "runtime/device/float_mode.hpp"
 #include "runtime/device/recording.hpp"
 #include "runtime/kernel/cached_tiles.hpp"
 #include "runtime/options/log.hpp"

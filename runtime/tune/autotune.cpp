@@ -1,6 +1,6 @@
 #include "runtime/tune/autotune.hpp"
 
-#include "runtime/device/float_mode.hpp"
+#include "jit/support/float_mode.hpp"
 #include "runtime/kernel/cached_tiles.hpp"
 #include "runtime/kernel/call.hpp"
 #include "runtime/tune/trial.hpp"

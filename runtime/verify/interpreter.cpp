@@ -1,6 +1,6 @@
 #include "runtime/verify/interpreter.hpp"
 
-#include "runtime/device/float_mode.hpp"
+#include "jit/support/float_mode.hpp"
 #include "runtime/source/tracing.hpp"
 #include "runtime/verify/reference_table.hpp"
 #include "runtime/verify/walker.hpp"

@@ -2,7 +2,7 @@
 
 #include "jit/graph/walk.hpp"
 #include "jit/passes/patterns.hpp"
-#include "runtime/device/float_mode.hpp"
+#include "jit/support/float_mode.hpp"
 #include "runtime/options/settings.hpp"
 #include "runtime/verify/bounds/walk.hpp"
 #include "runtime/verify/goldens.hpp"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "jit/support/float_mode.hpp"
