@@ -23,6 +23,9 @@ endforeach()
 
 target_compile_definitions(bench_device PRIVATE TILERY_SHARED_DIR="${TILERY_SHARED_DIR}")
 
+set_source_files_properties(loops/peers.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native" SKIP_UNITY_BUILD_INCLUSION ON
+                                                       SKIP_PRECOMPILE_HEADERS ON)
+
 add_executable(measure_limits driver/limits_main.cpp)
 target_link_libraries(measure_limits PRIVATE tilery_bench_support)
 add_executable(describe_machine driver/machine_main.cpp)

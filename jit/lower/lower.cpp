@@ -6,8 +6,10 @@
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/lower/batches.hpp"
 #include "jit/lower/op_table.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/lower/vector_work.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -143,6 +145,7 @@ class Lowering {
                   node.get<bool>("parallel"),
                   lower_block(
                       body, [](std::size_t) { return View{}; }, carried)};
+    batch_iterations(writer_.plan, nest);
     absorb_inner_loop(nest);
     writer_.emit(std::move(nest));
     if (!carried.empty()) writer_.emit(Assign{node.symbols, carried, node.where});
@@ -151,7 +154,7 @@ class Lowering {
   /// Makes one range of two parallel loops, if the inner one is all that the outer one does, and always as long.
   void absorb_inner_loop(LoopNest& nest) {
     auto* inner = nest.body.size() == 1 ? std::get_if<LoopNest>(&nest.body.front()) : nullptr;
-    if (inner == nullptr || !inner->is_parallel || !nest.is_parallel) return;
+    if (inner == nullptr || !inner->is_parallel || !nest.is_parallel || inner->batch || nest.batch) return;
     const Expr counter = nest.loops[0]->blocks[0].int_parameters[0];
     for (const Node* loop : inner->loops) {
       const std::vector<Expr> symbols = exprs_.symbols_in(loop->get<Extent>("trips").valid);
@@ -203,6 +206,7 @@ Plan lower(Graph graph, const std::vector<Layout>& layouts, const CompileOptions
   PlanWriter writer(plan);
   add_arguments(writer, layouts);
   plan.body = Lowering(writer, sums_of_two_products).run();
+  compile_vector_steps(plan);
   return plan;
 }
 

@@ -16,11 +16,6 @@ void collect_terms(const Term* term, std::set<const Term*>& seen, std::vector<co
   terms.push_back(term);
 }
 
-Stride stride_class(const ExprPool& exprs, View::Dim dim) {
-  if (exprs.is(dim.stride, 0)) return Stride::zero;
-  return exprs.is(dim.stride, 1) ? Stride::unit : Stride::any;
-}
-
 Rounding rounding_named(std::string_view name) {
   if (name == "nearest_even") return Rounding::nearest_even;
   if (name == "floor") return Rounding::floor;
@@ -94,11 +89,8 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
     if (term->kind == Term::Kind::product) program.add_operand({.dtype = term->dtype});
   }
   std::vector<int> numbers;
-  for (const Access& operand : operands) {
-    const std::vector<View::Dim>& dims = operand.view.dims;
-    numbers.push_back(program.add_operand(
-        {operand.view.dtype, stride_class(exprs, dims[dims.size() - 2]), stride_class(exprs, dims.back())}));
-  }
+  numbers.reserve(operands.size());
+  for (const Access& operand : operands) numbers.push_back(program.add_operand(vector_operand(exprs, operand.view)));
   const std::set<const Term*> rounded = terms_to_round(terms, group.outputs);
   std::map<const Term*, Lanes> lanes;
   auto number = numbers.begin();
@@ -121,6 +113,16 @@ void emit_step(PlanWriter& writer, const Group& group) {
   Computation work(group);
   writer.emit(work.has(Term::Kind::product) ? make_matmul_step(writer, group, std::move(work))
                                             : make_vector_step(writer, group, std::move(work)));
+}
+
+Stride stride_class(const ExprPool& exprs, View::Dim dim) {
+  if (exprs.is(dim.stride, 0)) return Stride::zero;
+  return exprs.is(dim.stride, 1) ? Stride::unit : Stride::any;
+}
+
+VectorOperand vector_operand(const ExprPool& exprs, const View& view) {
+  if (view.rank() < 2) return {view.dtype, Stride::any, Stride::any};
+  return {view.dtype, stride_class(exprs, view.dims.end()[-2]), stride_class(exprs, view.dims.back())};
 }
 
 std::vector<View*> views_of(std::span<Access> operands) {

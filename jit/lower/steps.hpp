@@ -31,6 +31,10 @@ void emit_step(PlanWriter& writer, const Group& group);
 [[nodiscard]] Step make_vector_step(PlanWriter& writer, const Group& group, Computation work);
 [[nodiscard]] Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work);
 
+[[nodiscard]] Stride stride_class(const ExprPool& exprs, View::Dim dim);
+/// What is known of a view's last two strides. Nothing, while it has fewer dims.
+[[nodiscard]] VectorOperand vector_operand(const ExprPool& exprs, const View& view);
+
 [[nodiscard]] std::vector<View*> views_of(std::span<Access> operands);
 
 }  // namespace tilery::detail

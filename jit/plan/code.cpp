@@ -5,6 +5,7 @@
 
 #include "jit/graph/symbol_search.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/plan/batch_code.hpp"
 #include "jit/plan/cost.hpp"
 #include "jit/plan/registers.hpp"
 
@@ -125,6 +126,7 @@ class Encoder {
         code.levels[i].index = registers_.of(nest.loops[i]->get<Extent>("index").valid);
       }
     });
+    if (nest.batch) code.batch = encode_batch(*nest.batch, exprs_, registers_);
     code.body = block_of(nest.body);
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "jit/plan/plan.hpp"
@@ -59,6 +60,16 @@ struct StepCode {
   int constant = -1;  ///< The argument that `Step::constant` is.
 };
 
+struct BatchCode {
+  Register count;
+  std::int64_t most;  ///< That `count` may be.
+  Instructions sizing{};
+  Register size = 0;
+  Instructions marking{};
+  std::vector<Register> marks{};  ///< What is steady, and then what each of the slopes is of.
+  std::vector<Register> slopes{};
+};
+
 struct LoopCode {
   struct Level {
     Register trips, counter, index;
@@ -70,6 +81,7 @@ struct LoopCode {
   Instructions body{};
   double iteration_ns = 0;
   std::vector<Register> captures{};  ///< Of a parallel loop: what another core's registers must start with.
+  std::optional<BatchCode> batch{};
 };
 
 struct ChoiceCode {

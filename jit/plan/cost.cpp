@@ -5,6 +5,8 @@
 namespace tilery::detail {
 namespace {
 
+constexpr double call_ns = 40;
+
 double likely_value(const Plan& plan, Expr e, std::int64_t if_unbounded) {
   return static_cast<double>(std::max<std::int64_t>(plan.graph->exprs.upper_bound(e).value_or(if_unbounded), 0));
 }
@@ -16,7 +18,7 @@ double likely_size(const Plan& plan, std::span<const View::Dim> dims) {
 }
 
 double step_ns(const Plan& plan, const Step& step) {
-  constexpr double call_ns = 40, products_per_ns = 40, lanes_per_ns = 20, routine_ns_per_element = 0.5;
+  constexpr double products_per_ns = 40, lanes_per_ns = 20, routine_ns_per_element = 0.5;
   const double size = likely_size(plan, step.operands[0].view.dims);
   switch (step.kind) {
     case Step::Kind::matmul: {
@@ -24,8 +26,11 @@ double step_ns(const Plan& plan, const Step& step) {
       const std::span<const View::Dim> b = step.operands[1].view.dims;
       return call_ns + (size * likely_size(plan, b.last(1)) + 4 * likely_size(plan, b)) / products_per_ns;
     }
-    case Step::Kind::vector:
-      return call_ns + size * static_cast<double>(step.ops.size() + step.operands.size()) / lanes_per_ns;
+    case Step::Kind::vector: {
+      double largest = size;
+      for (const Access& operand : step.operands) largest = std::max(largest, likely_size(plan, operand.view.dims));
+      return call_ns + largest * static_cast<double>(step.ops.size() + step.operands.size()) / lanes_per_ns;
+    }
     case Step::Kind::routine: break;
   }
   return call_ns + likely_size(plan, step.operands[step.operands.size() / 2].view.dims) * routine_ns_per_element;
@@ -41,6 +46,7 @@ double estimate_ns(const Plan& plan, std::span<const Statement> statements) {
     for (const Statements* body : statement.bodies()) own += estimate_ns(plan, *body);
     if (const auto* nest = statement.as<LoopNest>()) {
       for (const Node* loop : nest->loops) own *= likely_value(plan, loop->get<Extent>("trips").valid, 16);
+      if (nest->batch) own = std::max(own / likely_value(plan, nest->batch->count, 1), call_ns);
     }
     total += own;
   }

@@ -119,7 +119,17 @@ class Explainer {
                           unroll.empty() ? "" : ", unroll " + to_text(unroll), loop->where));
     }
     if (!nest.is_parallel) line(depth + 1, "serial because " + why_serial(graph_, proofs_, *nest.loops[0]));
+    if (nest.batch) line(depth + 1, describe_batch(nest));
     print(nest.body, depth + 1);
+  }
+
+  [[nodiscard]] std::string describe_batch(const LoopNest& nest) const {
+    const Batch& batch = *nest.batch;
+    const std::string_view limit = batch.steady.empty() ? "" : ", as far as their extents and checks agree";
+    if (!nest.is_parallel) return message("one step runs its iterations in order{}", limit);
+    if (batch.takes_all) return message("one step runs all iterations as a batch{}", limit);
+    const std::optional<std::int64_t> size = graph_.exprs.as_constant(batch.size);
+    return message("each step runs a batch of {} iterations{}", size ? to_text(*size) : "several", limit);
   }
 
   void print_one(const Choice& choice, int depth) {

@@ -19,6 +19,7 @@
 namespace tilery::detail {
 
 class ConstantMemory;
+struct VectorWork;
 
 struct Buffer {
   enum class Kind : std::uint8_t {
@@ -69,6 +70,12 @@ struct Picking {
   int touches = 1;   ///< 2 if a picked element is both read and written.
 };
 
+/// The floating-point operations that a vector step does for each element of one of its operands.
+struct Arithmetic {
+  int operand;
+  int per_element;
+};
+
 struct Step {
   enum class Kind : std::uint8_t { vector, matmul, routine };
 
@@ -79,7 +86,8 @@ struct Step {
   std::vector<Access> operands{};      ///< Those of a matmul start with `a` [..., m, k] and `b` [..., k, n].
   BufferId constant = BufferId::none;  ///< The constant that a matmul's `b` lies in.
   std::shared_ptr<const StepBody> body{};
-  int operations_per_element = 0;                ///< Of a vector step, for the profiler.
+  std::shared_ptr<VectorWork> work{};            ///< What a vector step has in place of a body, until lowering ends.
+  std::vector<Arithmetic> arithmetic{};          ///< Of a vector step, for the profiler.
   MicroKernels* micro_kernels = nullptr;         ///< Of a matmul step, likewise.
   std::optional<Picking> picking{};              ///< Of a gather or scatter, likewise.
   std::vector<const Node*> from_other_scopes{};  ///< Ops that were fused into it across the edge of a super kernel.
@@ -118,11 +126,28 @@ struct RunStep {
   int step;  ///< In `Plan::steps`.
 };
 
+/// How the body of a loop runs `count` consecutive iterations at once, with the counter at the first of them.
+struct Batch {
+  /// A symbol for what each iteration adds to an integer.
+  struct Slope {
+    Expr of, symbol;
+  };
+
+  Expr count = Expr::none;
+  /// The iterations of one task. It is computed with all `counters` at 0, and all `inner_counts` at 1.
+  Expr size = Expr::none;
+  std::vector<Expr> counters{}, inner_counts{};
+  bool takes_all = false;      ///< The body is one step, so it may take the whole loop and share that out itself.
+  std::vector<Expr> steady{};  ///< The first and the last iteration of a batch must agree on each of these.
+  std::vector<Slope> slopes{};
+};
+
 /// One `loop` node, or several nested parallel ones as one range in row-major order.
 struct LoopNest {
   std::vector<const Node*> loops;
   bool is_parallel;
   Statements body;
+  std::optional<Batch> batch{};  ///< Only of a single loop.
 };
 
 /// A `cond` node.

@@ -75,14 +75,17 @@ class Call {
 
 [[noreturn]] void throw_fault(Fault fault);
 
+inline Cursor cursor_of(const Pass& pass, const Placement& at) {
+  return pass.lanes_along_rows ? Cursor{at.address, at.column_stride, at.row_stride}
+                               : Cursor{at.address, at.row_stride, at.column_stride};
+}
+
 /// Runs a pass over a window. `locate` gives the `Placement` of the window for a `Source`.
 template <class Locate>
 void run_pass(const Pass& pass, const Window& window, const Locate& locate) {
   const SmallBuffer<Cursor, usual_operands> cursors(pass.sources.size());
   for (std::size_t stream = 0; stream < pass.sources.size(); ++stream) {
-    const Placement at = locate(pass.sources[stream]);
-    cursors[stream] = pass.lanes_along_rows ? Cursor{at.address, at.column_stride, at.row_stride}
-                                            : Cursor{at.address, at.row_stride, at.column_stride};
+    cursors[stream] = cursor_of(pass, locate(pass.sources[stream]));
   }
   const Fault fault = pass.lanes_along_rows ? pass.code->run(cursors.data(), window.columns, window.rows)
                                             : pass.code->run(cursors.data(), window.rows, window.columns);

@@ -7,6 +7,7 @@
 #include "jit/step/core.hpp"
 #include "jit/vector/call.hpp"
 #include "jit/vector/pass.hpp"
+#include "jit/vector/script.hpp"
 
 namespace tilery::detail::lanes {
 
@@ -20,6 +21,9 @@ struct Grain {
 void run_elementwise(const Passes& passes, const Call& call, Grain grain, bool gathers, Core* core);
 
 void run_reductions(const Passes& passes, const Call& call, Grain grain, Core& core);
+
+/// Adds a call of either kind to a script, in the blocks that `run_reductions` would take. False if it is too large.
+[[nodiscard]] bool script_call(const Passes& passes, const Call& call, Script& script);
 
 /// Whether scratch can hold `values` words for each element of a block.
 [[nodiscard]] bool can_keep(int values, std::int64_t rows, std::int64_t columns, bool lanes_along_rows);

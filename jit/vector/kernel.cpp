@@ -48,7 +48,8 @@ class AdaptiveKernel final : public VectorKernel {
         name_(options.name.empty() ? "vector" : options.name),
         grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),
                options.task_elements.has_value()},
-        is_large_(options.is_large) {
+        is_large_(options.is_large),
+        usual_columns_(options.max_rows == 1 ? 0 : usual_columns(options)) {
     for (const auto& store : flow_.stores) has_row_stores_ = has_row_stores_ || flow_.is_row_store(store.node);
     for (const bool along_rows : {false, true}) {
       if (flow_.reductions > 0)
@@ -73,6 +74,12 @@ class AdaptiveKernel final : public VectorKernel {
   void run_block(std::span<const TensorRef> operands) const override {
     if (flow_.reductions > 0) throw Error("internal error: a vector step with reductions needs a core");
     run_on(operands, nullptr);
+  }
+
+  [[nodiscard]] bool add_to_script(std::span<const TensorRef> operands, Script& script) const override {
+    const Call call(uses_, operands, flow_.reductions == 0 && !has_row_stores_);
+    return has_no_work(call) ||
+           script_call(is_small(call) ? *usual_ : passes_for(layout_for(call, false)), call, script);
   }
 
   [[nodiscard]] std::string describe() const override {
@@ -100,20 +107,25 @@ class AdaptiveKernel final : public VectorKernel {
   }
 
  private:
+  [[nodiscard]] bool has_no_work(const Call& call) const {
+    return call.planes == 0 || call.rows == 0 || (call.columns == 0 && !has_row_stores_);
+  }
+  static bool is_small(const Call& call) { return call.planes * call.rows * call.columns < elements_worth_choosing; }
+
   void run_on(std::span<const TensorRef> operands, Core* core) const {
     const Call call(uses_, operands, flow_.reductions == 0 && !has_row_stores_);
-    if (call.planes == 0 || call.rows == 0 || (call.columns == 0 && !has_row_stores_)) return;
-    const bool is_small = call.planes * call.rows * call.columns < elements_worth_choosing;
-    const Passes& passes = is_small ? *usual_ : passes_for(layout_for(call, core != nullptr));
+    if (has_no_work(call)) return;
+    const Passes& passes = is_small(call) ? *usual_ : passes_for(layout_for(call, core != nullptr));
     if (flow_.reductions > 0) return run_reductions(passes, call, grain_, *core);
-    run_elementwise(passes, call, grain_, !is_small && costs_.gathered(call, passes.lanes_along_rows) > 0, core);
+    run_elementwise(passes, call, grain_, !is_small(call) && costs_.gathered(call, passes.lanes_along_rows) > 0, core);
   }
 
   [[nodiscard]] Layout layout_for(bool along_rows, std::int64_t rows, std::int64_t columns) const {
     const int kept = kept_values_[along_rows ? 1 : 0];
     return {.lanes_along_rows = along_rows,
             .keeps_values = kept > 0 && can_keep(kept, rows, columns, along_rows),
-            .is_large = is_large_};
+            .is_large = is_large_,
+            .usual_columns = along_rows ? 0 : usual_columns_};
   }
 
   [[nodiscard]] Layout layout_for(const Call& call, bool may_bypass) const {
@@ -152,6 +164,7 @@ class AdaptiveKernel final : public VectorKernel {
   std::string name_;
   Grain grain_;
   bool is_large_;
+  int usual_columns_;
   std::optional<Copy> copy_ = as_copy(flow_);
   bool has_row_stores_ = false;
   std::array<int, 2> kept_values_{};  ///< With lanes along the columns, and along the rows.
@@ -183,10 +196,9 @@ class SharedKernels {
 
 }  // namespace
 
-std::shared_ptr<const VectorKernel> compile_vector(const VectorProgram& program, const Target& target,
+std::shared_ptr<const VectorKernel> compile_vector(Dataflow flow, const Target& target,
                                                    const VectorKernelOptions& options) {
   SharedKernels& shared = lasting([] { return SharedKernels(); });
-  Dataflow flow = finish_program(program);
   std::string key = message("{} {} {} {} {} ", target.name(), options.is_large, options.max_rows.value_or(-1),
                             options.max_columns.value_or(-1), options.task_elements.value_or(-1)) +
                     flow.identity();

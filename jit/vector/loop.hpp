@@ -27,6 +27,9 @@ struct Loop {
   int body_begin = 0;
   std::vector<Stride> inner_strides;  ///< One for each stream.
   bool overwrites_inputs = false;     ///< A store may change what a load reads.
+  int usual_inner_count = 0;          ///< Most runs have this one, if it is not 0.
+  /// Streams of adjacent words that each outer step loads and stores in the same place. No other stream touches them.
+  std::vector<int> carried_streams{};
 
   [[nodiscard]] int size() const { return static_cast<int>(nodes.size()); }
 

@@ -1,7 +1,5 @@
 #include "jit/vector/operation_count.hpp"
 
-#include <vector>
-
 namespace tilery::detail {
 namespace {
 
@@ -13,25 +11,13 @@ int float_operations_in(lanes::Op op) {
 
 }  // namespace
 
-int count_float_operations(const VectorProgram& program) {
+int count_float_operations(const lanes::Dataflow& flow) {
   using lanes::Op;
-  const std::vector<lanes::Node>& nodes = program.graph().nodes();
-  std::vector<bool> varies(nodes.size()), needed(nodes.size());
-  for (std::size_t id = 0; id < nodes.size(); ++id) {
-    const lanes::Node& node = nodes[id];
-    if (node.op == Op::load || node.op == Op::index) {
-      varies[id] = program.operands()[node.stream].along_columns != Stride::zero;
-    } else if (node.op != Op::reduce) {
-      lanes::for_each_argument(node, [&](int argument) { varies[id] = varies[id] || varies[argument]; });
-    }
-  }
-  for (const VectorProgram::Store& store : program.stores()) needed[store.node] = true;
   int count = 0;
-  for (std::size_t id = nodes.size(); id-- > 0;) {
-    if (!needed[id]) continue;
-    lanes::for_each_argument(nodes[id], [&](int argument) { needed[argument] = true; });
-    if (nodes[id].op == Op::reduce) count += float_operations_in(nodes[id].combine);
-    if (varies[id]) count += float_operations_in(nodes[id].op);
+  for (std::size_t id = 0; id < flow.nodes.size(); ++id) {
+    const lanes::Node& node = flow.nodes[id];
+    if (node.op == Op::reduce) count += float_operations_in(node.combine);
+    if (flow.variations[id].along_columns) count += float_operations_in(node.op);
   }
   return count;
 }

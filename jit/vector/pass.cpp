@@ -51,10 +51,21 @@ class LoopBuilder {
     effects_.insert(effects_.end(), last_effects_.begin(), last_effects_.end());
     Loop loop = order_loop(graph_, effects_, std::move(inner_strides_), varies_along_outer_);
     loop.overwrites_inputs = !last_effects_.empty();
+    const Layout& layout = context_.schedule.layout;
+    if (pass_.is_sweep) loop.usual_inner_count = layout.usual_columns;
+    for (const Node& node : loop.nodes) {
+      if (layout.is_recurrence && is_carried(node, loop)) loop.carried_streams.push_back(node.stream);
+    }
     return loop;
   }
 
  private:
+  [[nodiscard]] bool is_carried(const Node& load, const Loop& loop) const {
+    const auto stores_it = [&](int store) { return graph_[store].stream == load.stream; };
+    return load.op == Op::load && load.format == Format::word && !varies_along_outer_[load.stream] &&
+           loop.inner_strides[load.stream] == Stride::unit && std::ranges::any_of(last_effects_, stores_it);
+  }
+
   [[nodiscard]] Place saved_place(int id) const {
     return flow_.variations[id].along_columns ? Place::element_slot : Place::row_slot;
   }

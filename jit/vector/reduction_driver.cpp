@@ -64,9 +64,7 @@ class Block {
         helpers_(helpers) {}
 
   void run(std::int64_t plane, std::int64_t row) {
-    plane_ = plane;
-    row_ = row;
-    rows_ = std::min(sizes_.rows, call_.rows - row);
+    move_to(plane, row);
     for (const Pass& pass : passes_.in_order) {
       if (!pass.is_sweep) {
         run_window(pass, 0, 1, words_);
@@ -78,7 +76,25 @@ class Block {
     }
   }
 
+  /// For rows that are one chunk, and passes without long folds.
+  void add_to_script(std::int64_t plane, std::int64_t row, Script& script) {
+    move_to(plane, row);
+    for (const Pass& pass : passes_.in_order) {
+      for (const Fold& fold : pass.folds) {
+        if (pass.lanes_along_rows) script.add_reset(fold, results(words_, fold), whole_lines(rows_));
+      }
+      script.add_pass(pass, {row_, rows_, 0, pass.is_sweep ? call_.columns : 1},
+                      [&](Source source) { return locate(source, 0, words_); });
+    }
+  }
+
  private:
+  void move_to(std::int64_t plane, std::int64_t row) {
+    plane_ = plane;
+    row_ = row;
+    rows_ = std::min(sizes_.rows, call_.rows - row);
+  }
+
   [[nodiscard]] std::uint32_t* row_slot(std::uint32_t* frame, int slot) const {
     return slot == none ? nullptr : frame + slot * sizes_.row_pitch;
   }
@@ -182,6 +198,22 @@ class Block {
 bool can_keep(int values, std::int64_t rows, std::int64_t columns, bool lanes_along_rows) {
   const std::int64_t block_rows = lanes_along_rows ? whole_lines(std::min(rows, least_lane_rows)) : 1;
   return columns <= max_kept_words && block_rows * columns * values <= max_kept_words;
+}
+
+bool script_call(const Passes& passes, const Call& call, Script& script) {
+  constexpr std::int64_t most_planes = 64;
+  if (call.columns == 0 || call.planes > most_planes) return false;
+  const Blocking sizes(passes, call);
+  if (call.planes * call.rows * call.columns > Script::most_elements || call.columns > sizes.chunk ||
+      sizes.block_words * word_bytes > Script::scratch_bytes ||
+      std::ranges::any_of(passes.in_order, &Pass::has_long_folds)) {
+    return false;
+  }
+  Block block(passes, call, sizes, script.scratch, nullptr);
+  for (std::int64_t plane = 0; plane < call.planes; ++plane) {
+    for (std::int64_t row = 0; row < call.rows; row += sizes.rows) block.add_to_script(plane, row, script);
+  }
+  return true;
 }
 
 void run_reductions(const Passes& passes, const Call& call, Grain grain, Core& core) {

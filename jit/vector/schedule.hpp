@@ -12,6 +12,8 @@ struct Layout {
   bool keeps_values = false;    ///< A costly value waits in scratch for later sweeps, and is not computed again.
   bool bypasses_cache = false;  ///< Outputs go straight to memory. Each of their rows is aligned to 64.
   bool is_large = false;        ///< The operands may well lie beyond the second cache.
+  int usual_columns = 0;        ///< Most calls have so many, if it is not 0.
+  bool is_recurrence = false;   ///< The rows run in order, so one may load what the one before has stored.
 };
 
 /// One loop over a block of rows: a sweep over its elements, or work that is done once for each row.

@@ -185,16 +185,23 @@ void Frame::run_loop(const LoopCode& loop, DeviceCore& core) {
                   "Int overflow in the number of iterations of these loops");
     }
   }
-  const bool is_shared = loop.nest->is_parallel && count > 1 && !needs_order() &&
-                         static_cast<double>(count) * loop.iteration_ns >= worth_sharing_ns && core.available() > 1;
+  const std::int64_t size = loop.batch ? batch_size(loop, count) : 1;
+  const std::int64_t task_count = (count - 1) / size + 1;
+  const auto run_task = [&](Frame& frame, std::int64_t number, DeviceCore& worker) {
+    if (!loop.batch) return frame.run_iteration(loop, number, worker);
+    frame.run_batch(loop, number * size, std::min(size, count - number * size), worker);
+  };
+  const bool is_shared = loop.nest->is_parallel && task_count > 1 && !needs_order() &&
+                         static_cast<double>(task_count) * loop.iteration_ns >= worth_sharing_ns &&
+                         core.available() > 1;
   const auto run_all = [&] {
     if (!is_shared) {
-      for (std::int64_t number = 0; number < count; ++number) run_iteration(loop, number, core);
+      for (std::int64_t number = 0; number < task_count; ++number) run_task(*this, number, core);
       return;
     }
-    core.share(count, [&](DeviceCore& worker, Tasks& tasks) {
+    core.share(task_count, [&](DeviceCore& worker, Tasks& tasks) {
       Frame own(*this, loop, worker);
-      while (const std::optional<std::int64_t> number = tasks.next()) own.run_iteration(loop, *number, worker);
+      while (const std::optional<std::int64_t> number = tasks.next()) run_task(own, *number, worker);
     });
   };
   observer_ != nullptr ? observer_->loop(*loop.nest, core, run_all) : run_all();

@@ -41,6 +41,13 @@ class Frame {
   void run_iteration(const LoopCode& loop, std::int64_t number, DeviceCore& core);
   void run_overlap(const OverlapCode& overlap, DeviceCore& core);
 
+  /// False if it overflows.
+  [[nodiscard]] bool run_ahead(const Instructions& arithmetic);
+  [[nodiscard]] std::int64_t batch_size(const LoopCode& loop, std::int64_t trips);
+  /// How many iterations from `first` on can run at once. Sets the slopes for them.
+  [[nodiscard]] std::int64_t count_alike(const LoopCode& loop, std::int64_t first, std::int64_t most);
+  void run_batch(const LoopCode& loop, std::int64_t first, std::int64_t count, DeviceCore& core);
+
   const Code& code_;
   std::span<const BoundArgument> arguments_;
   std::byte* local_memory_;

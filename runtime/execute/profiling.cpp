@@ -76,9 +76,6 @@ KernelFacts facts_of(const Code& code) {
 }
 
 void count_call(CoreLog& log, const Step& step, std::span<const TensorRef> operands) {
-  const bool is_matmul = step.kind == Step::Kind::matmul;
-  const std::int64_t operations =
-      is_matmul ? 2 * operands[1].extents[operands[1].rank - 1] : step.operations_per_element;
   std::int64_t bytes = 0;
   for (int number = 0; number < std::ssize(operands); ++number) {
     if (step.operands[number].view.buffer == BufferId::none) continue;
@@ -88,7 +85,11 @@ void count_call(CoreLog& log, const Step& step, std::span<const TensorRef> opera
   }
   StepTotals& totals = log.totals[log.step];
   ++totals.calls;
-  totals.operations += static_cast<double>(operands[0].size()) * static_cast<double>(operations);
+  const auto add_operations = [&](int operand, std::int64_t per_element) {
+    totals.operations += static_cast<double>(operands[operand].size()) * static_cast<double>(per_element);
+  };
+  if (step.kind == Step::Kind::matmul) add_operations(0, 2 * operands[1].extents[operands[1].rank - 1]);
+  for (const Arithmetic& part : step.arithmetic) add_operations(part.operand, part.per_element);
   totals.bytes += static_cast<double>(bytes);
 }
 

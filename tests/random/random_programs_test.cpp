@@ -1,9 +1,13 @@
 #include <set>
+#include <string>
 
 #include "dsl/reductions.hpp"
 #include "dsl/structure.hpp"
+#include "jit/backends/targets.hpp"
+#include "jit/compile.hpp"
 #include "jit/graph/walk.hpp"
 #include "jit/lower/op_table.hpp"
+#include "jit/plan/explain.hpp"
 #include "runtime/kernel/case_kernel.hpp"
 #include "runtime/verify/mismatch.hpp"
 #include "tests/random/trial.hpp"
@@ -58,6 +62,24 @@ TEST_CASE("random programs use every primitive op", "[random]") {
   }
   for (int seed = 0; seed < 3000 && !missing.empty(); ++seed) {
     for (const std::string_view name : ops_in(random_script(seed))) missing.erase(name);
+  }
+  CHECK(detail::message("{}", std::vector(missing.begin(), missing.end())) == "[]");
+}
+
+TEST_CASE("random programs have loops that run in batches, of each kind", "[random]") {
+  // Each must come up three times.
+  std::multiset<std::string> missing;
+  for (int copy = 0; copy < 3; ++copy) {
+    missing.insert({"each step runs a batch", "all iterations as a batch", "in each iteration",
+                    "one loop over the iterations", "extents and checks agree"});
+  }
+  for (int seed = 0; seed < program_count && !missing.empty(); ++seed) {
+    if (!ops_in(random_script(seed)).contains("loop")) continue;
+    const detail::CompileOptions options{.target = &detail::target_named("auto")};
+    const std::string text = detail::explain(detail::compile(trace_script(random_script(seed)), {}, options).plan);
+    for (const std::string& kind : std::set(missing.begin(), missing.end())) {
+      if (text.find(kind) != std::string::npos) missing.erase(missing.find(kind));
+    }
   }
   CHECK(detail::message("{}", std::vector(missing.begin(), missing.end())) == "[]");
 }

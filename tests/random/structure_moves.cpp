@@ -104,6 +104,32 @@ void play_recurrence(Author& author, const Move& /*move*/) {
   if (author.one_in(2)) author.give(memory);
 }
 
+/// Tiles of rows that each carry a state through many steps. Other loops are too short to run as long batches do.
+void play_scan(Author& author, const Move& /*move*/) {
+  const int rows = author.one_of({1, 3, 5}), steps = author.one_of({9, 17});
+  if (author.promises() > 0 || author.room({rows, steps + 1}) == 0) return;
+  const Int width = author.some_length(author.room({rows, steps + 1}));
+  add_memory(author, {rows, steps + 1, width}, TypeClass::number);
+  const Tensor memory = author.window(author.places.back());
+  const Tensor x = author.new_input({rows, steps, width}, memory.dtype());
+  const int kind = author.below(4), read_at = author.below(2), write_at = author.below(2);
+  const bool runs_backwards = author.one_in(4);
+  for (const Slice part : tiles(rows, author.one_of({1, 2}))) {
+    Tensor state = clone(x(part, 0)), older = clone(x(part, 1));
+    for (const Int i : loop(steps)) {
+      const Int t = runs_backwards ? steps - 1 - i : i;
+      const Tensor other = kind == 0   ? sum(x(part, t), {.dim = 1, .keepdim = true})
+                           : kind == 1 ? memory(part, t + read_at)
+                           : kind == 2 ? older
+                                       : x(part, t);
+      older = state;
+      state = as_dtype(maximum(state, x(part, t)) + other, x.dtype());
+      memory(part, t + write_at) = state;
+    }
+  }
+  if (author.one_in(2)) author.give(memory);
+}
+
 void play_output(Author& author, const Move& /*move*/) { author.store_in_new_output(author.take()); }
 
 void play_item(Author& author, const Move& /*move*/) {
@@ -255,7 +281,8 @@ constexpr MoveKind structure_kinds[] = {{"read", play_read, 5},
                                         {"super kernel", play_super_kernel, 3, 1},
                                         {"hint", play_hint, 3},
                                         {"overwrite", play_overwrite, 1},
-                                        {"recurrence", play_recurrence, 2}};
+                                        {"recurrence", play_recurrence, 2},
+                                        {"scan", play_scan, 2}};
 
 }  // namespace
 

@@ -14,31 +14,93 @@ class LoopEmitter {
   LoopEmitter(VectorAssembler& code, const Loop& loop)
       : code_(code),
         loop_(loop),
-        plan_(plan_registers(loop, code.vector_count)),
+        plan_(plan_registers(loop, code.vector_count, code.lanes)),
         registers_(code, loop, plan_),
         streams_(code, registers_, loop),
         primitives_(code, registers_) {}
 
   void emit() {
-    const Xbyak::Address outer_count = code_.qword[code_.frame_vectors()];
-    code_.mov(outer_count, code_.outer);
+    code_.mov(outer_count_, code_.outer);
     code_.xor_(code_.outer, code_.outer);
     emit_nodes(0, loop_.outer_begin);
-    Xbyak::Label next_outer;
-    code_.L(next_outer);
-    emit_nodes(loop_.outer_begin, loop_.body_begin);
-    for_each_reduction([&](int id) { start_reduction(id); });
-    emit_inner_loop();
-    for_each_reduction([&](int id) { finish_reduction(id); });
-    streams_.advance();
-    code_.inc(code_.outer);
-    code_.cmp(code_.outer, outer_count);
-    code_.jb(next_outer);
+    Xbyak::Label unusual;
+    Xbyak::Label done;
+    if (plan_.usual_vectors > 0) {
+      code_.cmp(code_.inner_count, loop_.usual_inner_count);
+      code_.jne(unusual);
+      emit_usual_run();
+      code_.jmp(done);
+    }
+    code_.L(unusual);
+    emit_outer_loop(plan_.accumulators, [&] { emit_inner_loop(); });
+    code_.L(done);
     code_.xor_(code_.eax, code_.eax);
     code_.L(exit_);
   }
 
  private:
+  template <class EmitInner>
+  void emit_outer_loop(int accumulators, const EmitInner& emit_inner) {
+    Xbyak::Label next;
+    code_.L(next);
+    emit_nodes(loop_.outer_begin, loop_.body_begin);
+    for_each_reduction([&](int id) { start_reduction(id, accumulators); });
+    emit_inner();
+    for_each_reduction([&](int id) { finish_reduction(id, accumulators); });
+    registers_.drop_copies();
+    streams_.advance();
+    code_.inc(code_.outer);
+    code_.cmp(code_.outer, outer_count_);
+    code_.jb(next);
+  }
+
+  void emit_usual_run() {
+    const int whole = loop_.usual_inner_count / code_.lanes;
+    move_held_streams(Op::load);
+    emit_outer_loop(std::clamp(whole, 1, plan_.accumulators), [&] {
+      for (int vector = 0, copies = 1; vector < plan_.usual_vectors; vector += copies) {
+        copies = std::clamp(whole - vector, 1, plan_.copies);
+        usual_vector_ = vector;
+        const bool repeats = vector == whole && whole > 0 && loop_.can_repeat_lanes();
+        code_.mov(code_.position, repeats ? loop_.usual_inner_count - code_.lanes : vector * code_.lanes);
+        emit_nodes(loop_.body_begin, loop_.size(), copies,
+                   {.is_tail = vector == whole && !repeats, .repeats = repeats});
+      }
+    });
+    usual_vector_ = none;
+    move_held_streams(Op::store);
+  }
+
+  [[nodiscard]] std::optional<Vector> held_register(int stream, int vector) const {
+    const auto held = std::ranges::find(plan_.held_streams, stream);
+    if (held == plan_.held_streams.end()) return std::nullopt;
+    return code_.vector(plan_.available + static_cast<int>(held - plan_.held_streams.begin()) * plan_.usual_vectors +
+                        vector);
+  }
+
+  void move_held_streams(Op op) {
+    for (const int stream : plan_.held_streams) {
+      for (int vector = 0; vector < plan_.usual_vectors; ++vector) {
+        const Node access{.op = op, .stream = stream};
+        const Piece piece{.is_tail = (vector + 1) * code_.lanes > loop_.usual_inner_count};
+        const Vector held = *held_register(stream, vector);
+        code_.mov(code_.position, vector * code_.lanes);
+        registers_.start(0, 0);  // The first node has no arguments to free.
+        op == Op::load ? code_.vmovaps(held, streams_.load(access, piece)) : streams_.store(access, piece, held);
+        registers_.finish();
+      }
+    }
+  }
+
+  /// A load gives a copy, since a store may change the register while the old value is still needed.
+  std::optional<Vector> access_held(const Node& node, const Vector& held) {
+    if (node.op == Op::store) code_.vmovaps(held, registers_.anywhere(node.arguments[0]));
+    if (node.op != Op::load) return std::nullopt;
+    const Vector copy = registers_.temporary();
+    code_.vmovaps(copy, held);
+    return copy;
+  }
+
   void emit_inner_loop() {
     code_.xor_(code_.position, code_.position);
     Xbyak::Label done;
@@ -94,6 +156,9 @@ class LoopEmitter {
 
   std::optional<Vector> emit_node(int id, Piece piece) {
     const Node& node = loop_.nodes[id];
+    if (usual_vector_ != none) {
+      if (const auto held = held_register(node.stream, usual_vector_ + piece.copy)) return access_held(node, *held);
+    }
     switch (node.op) {
       case Op::load: return streams_.load(node, piece);
       case Op::store: streams_.store(node, piece, registers_.in_register(node.arguments[0])); return std::nullopt;
@@ -124,8 +189,8 @@ class LoopEmitter {
     }
   }
 
-  void start_reduction(int id) {
-    for (int copy = 0; copy < plan_.accumulators; ++copy) {
+  void start_reduction(int id, int accumulators) {
+    for (int copy = 0; copy < accumulators; ++copy) {
       registers_.start(id, copy);
       const Vector identity = registers_.temporary();
       code_.vmovaps(identity, code_.ptr[code_.constant(loop_.nodes[id].immediate)]);
@@ -149,7 +214,7 @@ class LoopEmitter {
   }
 
   // No value of the body is live here, so the first accumulator can serve as the total.
-  void finish_reduction(int id) {
+  void finish_reduction(int id, int accumulators) {
     const auto absorb = [&](const auto& other_half) {
       registers_.start(id, 0);
       const Vector total = registers_.overwritable(id);
@@ -157,7 +222,7 @@ class LoopEmitter {
       registers_.start(id, 0);
       registers_.finish(total);
     };
-    for (int copy = 1; copy < plan_.accumulators; ++copy) {
+    for (int copy = 1; copy < accumulators; ++copy) {
       absorb([&](const Vector& /*total*/) {
         registers_.start(id, copy);
         return registers_.anywhere(id);
@@ -248,6 +313,8 @@ class LoopEmitter {
   PrimitiveEmitter primitives_;
   std::optional<Xbyak::RegExp> call_area_;
   Xbyak::Label exit_;
+  const Xbyak::Address outer_count_ = code_.qword[code_.frame_vectors()];
+  int usual_vector_ = none;  ///< Within a usual run, the vector of the row that copy 0 works on.
 };
 
 class GeneratedLoop final : public CompiledLoop {

@@ -44,8 +44,14 @@ std::vector<int> outside_values(const Loop& loop) {
 
 }  // namespace
 
-RegisterPlan plan_registers(const Loop& loop, int vector_count) {
+RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes) {
   RegisterPlan plan;
+  if (loop.usual_inner_count <= max_copies * lanes) plan.usual_vectors = (loop.usual_inner_count + lanes - 1) / lanes;
+  if (plan.usual_vectors > 0) {
+    plan.held_streams = loop.carried_streams;
+    plan.held_streams.resize(std::min<std::size_t>(plan.held_streams.size(), vector_count / 2 / plan.usual_vectors));
+  }
+  plan.available = vector_count -= static_cast<int>(plan.held_streams.size()) * plan.usual_vectors;
   int work = 0;
   for (int id = loop.body_begin; id < loop.size(); ++id) {
     const Node& node = loop.nodes[id];
@@ -63,6 +69,8 @@ RegisterPlan plan_registers(const Loop& loop, int vector_count) {
   };
   // Values that wait long are cheap to spill, so up to a point more copies are better than fewer spills.
   plan.copies = work >= 4096 || live > vector_count ? 1 : (live * max_copies > 2 * vector_count ? 2 : max_copies);
+  // The usual run has no use for more copies than vectors, but it has for their registers.
+  while (plan.usual_vectors > 0 && plan.copies / 2 >= plan.usual_vectors && reductions > 0) plan.copies /= 2;
   while (plan.copies > 1 && reductions * accumulators() > vector_count / 2) plan.copies /= 2;
   plan.accumulators = accumulators();
   std::vector<int> outside = outside_values(loop);
@@ -77,7 +85,8 @@ VectorRegisters::VectorRegisters(VectorAssembler& code, const Loop& loop, const 
       accumulators_(plan.accumulators),
       last_uses_(loop.last_uses()),
       values_(loop.nodes.size() * max_copies),
-      unpinned_(code.vector_count) {
+      available_(plan.available),
+      unpinned_(plan.available) {
   holders_.fill(none);
   for (int node = 0; node < loop.size(); ++node) {
     for_each_argument(loop.nodes[node], [&](int argument) { uses_.emplace_back(argument, node); });

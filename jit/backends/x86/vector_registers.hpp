@@ -16,9 +16,14 @@ struct RegisterPlan {
   int copies = 1;             ///< Vectors that go through the body side by side, to hide its latency.
   int accumulators = 1;       ///< For each reduction.
   std::vector<int> pinned{};  ///< Reductions and values from outside the body that keep their registers.
+
+  /// If it is not 0, runs of the usual inner count get straight code for their few vectors, the last maybe a tail.
+  int usual_vectors = 0;
+  std::vector<int> held_streams{};  ///< Carried streams that such a run keeps in registers, from `available` on.
+  int available = 0;
 };
 
-[[nodiscard]] RegisterPlan plan_registers(const Loop& loop, int vector_count);
+[[nodiscard]] RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes);
 
 /// The last operand of an instruction, which may be a register or memory.
 class AnyOperand {
@@ -68,7 +73,7 @@ class VectorRegisters {
   void drop_copies();
 
   /// Whether a function call must preserve a register.
-  [[nodiscard]] bool is_in_use(int index) const { return holders_[index] != none; }
+  [[nodiscard]] bool is_in_use(int index) const { return index >= available_ || holders_[index] != none; }
 
  private:
   struct Value {
@@ -97,7 +102,7 @@ class VectorRegisters {
   std::vector<Xbyak::RegExp> free_homes_;
   std::array<int, 32> holders_{};  ///< The value in each register.
   std::uint32_t locked_ = 0;
-  int unpinned_;
+  int available_, unpinned_;
   int node_ = 0, copy_ = 0, copies_ = 1;
 };
 
