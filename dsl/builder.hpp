@@ -11,15 +11,22 @@
 
 namespace tilery::detail {
 
+/// Keeps the arithmetic on steps far from overflow.
+inline constexpr std::int64_t max_slice_step = std::int64_t{1} << 40;
+
 /// A box of a tensor, with an entry for each of its dims.
 struct Box {
   std::vector<Expr> offsets{};
   Extents extents{};
   std::vector<std::int64_t> dropped{};  ///< The dims that an index removed, in order.
+  std::vector<std::int64_t> steps{};    ///< The distances between its elements. Empty if all are 1.
   std::uint8_t single_dims = 0;         ///< A bit for each dim in which a slice asked for exactly one element.
 
   [[nodiscard]] bool keeps(std::size_t dim) const;
   [[nodiscard]] Extents kept_extents() const;
+  [[nodiscard]] std::int64_t step(std::size_t dim) const { return steps.empty() ? 1 : steps[dim]; }
+  /// How far it reaches beyond its offset. Not positive if it is empty in that dim.
+  [[nodiscard]] Expr span(ExprPool& exprs, std::size_t dim) const;
 };
 
 /// What a `Tensor` stands for: a box of memory or of a value.

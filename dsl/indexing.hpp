@@ -42,7 +42,8 @@ inline constexpr OpSignature scatter_op =
     indexing("scatter", scatter_parameters, infer_by_element,
              "For dim 0, `x` with `y[index[i][j]][j] = src[i][j]`. Of duplicates the last wins.");
 inline constexpr OpSignature index_select_op =
-    indexing("index_select", pick_parameters, infer_by_row, "For dim 0, `y[i] = x[index[i]]`.");
+    indexing("index_select", pick_parameters, infer_by_row,
+             "For dim 0, `y[i] = x[index[i]]`. The dims of `index`, of any rank, replace `dim`.");
 inline constexpr OpSignature index_copy_op =
     indexing("index_copy", update_parameters, infer_by_row,
              "For dim 0, `x` with `y[index[i]] = src[i]`. Of duplicates the last wins.");

@@ -9,13 +9,17 @@ inline constexpr OpParameter empty_parameters[] = {{"shape", Takes::extents}, {"
 /// New memory with undefined contents.
 inline constexpr OpSignature empty_op{.name = "empty", .parameters = empty_parameters};
 
-inline constexpr OpParameter store_parameters[] = {
-    {"x"}, {"offsets", Takes::extents}, {"shape", Takes::extents}, {"dropped", Takes::integers}, {"value"}};
+inline constexpr OpParameter store_parameters[] = {{"x"},
+                                                   {"offsets", Takes::extents},
+                                                   {"shape", Takes::extents},
+                                                   {"dropped", Takes::integers},
+                                                   {"steps", Takes::integers, "[]"},
+                                                   {"value"}};
 
 /// What a box of `x` holds now, where `x` is memory or a value. `offsets` and `shape` have an entry for each dim of
-/// `x`; the `dropped` dims have extent 1 and are not in the result. Earlier checks keep the box inside `x`, unless it
-/// is empty: then its offsets may be anything.
-inline constexpr OpSignature window_op{.name = "window", .parameters = std::span(store_parameters).first(4)};
+/// `x`, and so has `steps` unless all are 1; the `dropped` dims have extent 1 and are not in the result. Earlier checks
+/// keep the box inside `x`, unless it is empty: then its offsets may be anything.
+inline constexpr OpSignature window_op{.name = "window", .parameters = std::span(store_parameters).first(5)};
 
 /// Writes such a box of the memory `x`. `value` has its dtype, and broadcasts to the box without its dropped dims.
 inline constexpr OpSignature store_op{.name = "store", .parameters = store_parameters};

@@ -16,6 +16,10 @@ struct Slice {
   Int start;
   Int stop;
   std::int64_t bound = -1;  ///< The tile size, if `tiles` made it.
+  std::int64_t step = 1;    ///< The distance between the elements. It must be positive.
+
+  /// The first of these elements, and each `n`th from there: `Slice{1, 8}.every(3)` is 1, 4 and 7.
+  [[nodiscard]] Slice every(std::int64_t n, Location where = Location::current()) const;
 };
 
 struct All {};
@@ -32,13 +36,14 @@ struct Index {
   template <std::integral T>
   Index(T i, Location at = Location::current()) : Index(Int(i), at) {}
   Index(const Slice& s, Location at = Location::current())
-      : kind(Kind::slice), start(s.start.binding()), stop(s.stop.binding()), bound(s.bound), where(at) {}
+      : kind(Kind::slice), start(s.start.binding()), stop(s.stop.binding()), bound(s.bound), where(at), step(s.step) {}
   Index(All /*all*/, Location at = Location::current()) : kind(Kind::whole), where(at) {}
 
   Kind kind;
   detail::Binding start{}, stop{};
   std::int64_t bound = -1;
   Location where;
+  std::int64_t step = 1;
 };
 
 /// A C++ number or an `Int` as an argument, with the caller's line.

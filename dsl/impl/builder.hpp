@@ -29,9 +29,14 @@ TILERY_INLINE Extents Box::kept_extents() const {
   return kept;
 }
 
+TILERY_INLINE Expr Box::span(ExprPool& exprs, std::size_t dim) const {
+  if (step(dim) == 1) return extents[dim].valid;
+  return exprs.sub(exprs.mul(extents[dim].valid, exprs.constant(step(dim))), exprs.constant(step(dim) - 1));
+}
+
 TILERY_INLINE Box box_of(const Node& node) {
   return {valid_extents(node.get<Extents>("offsets")), node.get<Extents>("shape"),
-          node.get<std::vector<std::int64_t>>("dropped")};
+          node.get<std::vector<std::int64_t>>("dropped"), node.get<std::vector<std::int64_t>>("steps")};
 }
 
 TILERY_INLINE void Builder::open_block(bool may_not_run) {
@@ -77,7 +82,7 @@ TILERY_INLINE ValueId Builder::empty(Extents shape, DType dtype, Location where)
 TILERY_INLINE ValueId Builder::window(ValueId x, const Box& box, Location where) {
   const ValueId result = graph.add({.dtype = graph[x].dtype, .extents = box.kept_extents(), .name = graph[x].name});
   append({.op = &window_op,
-          .args = {x, without_bounds(box.offsets), box.extents, box.dropped},
+          .args = {x, without_bounds(box.offsets), box.extents, box.dropped, box.steps},
           .results = {result},
           .where = where});
   return result;
@@ -102,8 +107,9 @@ TILERY_INLINE void Builder::store(ValueId x, const Box& box, const Argument& val
               graph[x].name + (graph[x].name.empty() ? "" : " ") + to_text(dtype) + graph.describe(box.kept_extents()));
   if (graph[source].dtype != dtype) source = apply(cast_op, {source, dtype, std::string("trunc")}, where)[0];
 
-  Node node{
-      .op = &store_op, .args = {x, without_bounds(box.offsets), box.extents, box.dropped, source}, .where = where};
+  Node node{.op = &store_op,
+            .args = {x, without_bounds(box.offsets), box.extents, box.dropped, box.steps, source},
+            .where = where};
   if (callee.empty()) node.single_dims = box.single_dims;
   Inference(*this, node).broadcast_to(graph[source].extents, box.kept_extents(), sides);
   append(std::move(node));

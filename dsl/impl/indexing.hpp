@@ -43,11 +43,12 @@ TILERY_INLINE void infer_by_element(Inference& call) {
 TILERY_INLINE void infer_by_row(Inference& call) {
   const Value x = call.value("x"), index = index_tensor(call, "index");
   call.require_class(x.dtype, call.node.op->accepts);
-  if (index.rank() != 1) call.fail("index is {}, but must have rank 1", call.describe("index"));
   Extents rows = x.extents;
-  rows[call.dim("dim", x.rank())] = index.extents[0];
-  if (!call.node.is(index_select_op)) require_source(call, x.dtype, rows);
-  call.result(x.dtype, call.node.is(index_select_op) ? rows : x.extents);
+  rows.insert(rows.erase(rows.begin() + call.dim("dim", x.rank())), index.extents.begin(), index.extents.end());
+  if (call.node.is(index_select_op)) return call.result(x.dtype, rows);
+  if (index.rank() != 1) call.fail("index is {}, but must have rank 1", call.describe("index"));
+  require_source(call, x.dtype, rows);
+  call.result(x.dtype, x.extents);
 }
 
 TILERY_INLINE void infer_one_hot(Inference& call) {

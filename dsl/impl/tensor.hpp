@@ -10,6 +10,15 @@
 namespace tilery {
 namespace detail {
 
+/// The step of a slice of a slice.
+inline std::int64_t combined_step(std::int64_t outer, std::int64_t inner, Location where) {
+  if (outer < 1 || inner < 1)
+    throw Error(where, "the step of a slice is {}, but must be positive", std::min(outer, inner));
+  if (inner > max_slice_step / outer)
+    throw Error(where, "the step of a slice is beyond the limit of {}", max_slice_step);
+  return outer * inner;
+}
+
 /// Narrows a window dim by dim, with the checks that keep it inside its tensor.
 class Narrowing {
  public:
@@ -52,6 +61,17 @@ class Narrowing {
     if (exprs_.is(asked, 1)) window_.box.single_dims |= 1U << dims_[dim];
   }
 
+  /// Keeps the first element of a dim, and each `step`th from there.
+  void thin_out(std::size_t dim, std::int64_t step) {
+    if (step == 1) return;
+    Box& box = window_.box;
+    box.steps.resize(box.extents.size(), 1);
+    box.steps[dims_[dim]] = combined_step(box.steps[dims_[dim]], step, window_.where);
+    Extent& size = box.extents[dims_[dim]];
+    size.valid = exprs_.ceil_div(size.valid, exprs_.constant(step));
+    if (size.bound != no_bound) size.bound = size.bound / step + (size.bound % step != 0 ? 1 : 0);
+  }
+
   /// Takes exactly `sizes` at `offsets`. An empty box fits anywhere.
   void cut(const std::vector<Expr>& offsets, Extents sizes) {
     Expr is_empty = exprs_.constant(0);
@@ -72,6 +92,11 @@ class Narrowing {
   [[nodiscard]] Expr extent(std::size_t dim) const { return window_.box.extents[dims_[dim]].valid; }
 
   void place(std::size_t dim, Expr offset, Extent size) {
+    if (const std::int64_t step = window_.box.step(dims_[dim]); step > 1) {
+      // An empty slice may start anywhere, and its offset must not overflow.
+      if (exprs_[offset].range.high > 0x1p22L) offset = exprs_.min(offset, extent(dim));
+      offset = exprs_.mul(offset, exprs_.constant(step));
+    }
     window_.box.offsets[dims_[dim]] = exprs_.add(window_.box.offsets[dims_[dim]], offset);
     window_.box.extents[dims_[dim]] = size;
     window_.box.single_dims &= ~(1U << dims_[dim]);
@@ -117,6 +142,10 @@ inline Int answered(Trace& trace, const Binding& answer, Location where) {
 }
 
 }  // namespace detail
+
+TILERY_INLINE Slice Slice::every(std::int64_t n, Location where) const {
+  return {start, stop, bound, detail::combined_step(step, n, where)};
+}
 
 TILERY_INLINE int Tensor::rank(Location where) const {
   const detail::Box& box = detail::Trace::current(where).window(binding(), where).box;
@@ -166,7 +195,9 @@ TILERY_INLINE Tensor Tensor::index(std::initializer_list<Index> indices) const {
     for (std::size_t dim = 0; dim < indices.size(); ++dim) {
       const Index& index = indices.begin()[dim];
       if (index.kind == Index::Kind::element) narrowing.take(dim, expr(index.start));
-      if (index.kind == Index::Kind::slice) narrowing.clip(dim, expr(index.start), expr(index.stop), index.bound);
+      if (index.kind != Index::Kind::slice) continue;
+      narrowing.clip(dim, expr(index.start), expr(index.stop), index.bound);
+      narrowing.thin_out(dim, index.step);
     }
   });
   return narrowing.finish();

@@ -51,9 +51,9 @@ void define_view(const OpLowering& op, ValueId result, const View& view) {
 }
 
 /// As much of `view` as `result` has, from `start` along the op's dim.
-View part_from(const OpLowering& op, View view, Expr start, ValueId result) {
+View part_from(const OpLowering& op, View view, Expr start, ValueId result, std::int64_t step = 1) {
   const auto dim = static_cast<std::size_t>(op.node.integer("dim"));
-  advance(op.exprs, view, dim, start, op.graph[result].extents[dim].valid);
+  advance(op.exprs, view, dim, start, op.graph[result].extents[dim].valid, step);
   return view;
 }
 
@@ -121,13 +121,8 @@ void lower_narrow(const OpLowering& op) {
 void lower_slice(const OpLowering& op) {
   const std::optional<View> view = view_of_x(op);
   if (!view) return;
-  View part = part_from(op, *view, op.node.get<Extent>("start").valid, op.result());
-  const std::int64_t dim = op.node.integer("dim"), step = op.node.integer("step");
-  // A step beyond the extent is never taken, and must not overflow.
-  const Expr taken =
-      step < 1 << 20 ? op.exprs.constant(step) : op.exprs.min(op.exprs.constant(step), view->dims[dim].extent);
-  part.dims[dim].stride = op.exprs.mul(part.dims[dim].stride, taken);
-  define_view(op, op.result(), part);
+  const Expr start = op.node.get<Extent>("start").valid;
+  define_view(op, op.result(), part_from(op, *view, start, op.result(), op.node.integer("step")));
 }
 
 void lower_split(const OpLowering& op) {

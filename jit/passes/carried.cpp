@@ -14,8 +14,9 @@ namespace {
 /// A `store` of all of `memory`, or without a `value` a `window`, at the place of `loop`.
 Node whole_access(Graph& graph, const Node& loop, ValueId memory, ValueId value = ValueId::none) {
   const Extents extents = graph[memory].extents;
+  const std::vector<std::int64_t> none;
   Node node{.op = value == ValueId::none ? &window_op : &store_op,
-            .args = {memory, Extents(extents.size(), graph.extent(0)), extents, std::vector<std::int64_t>{}},
+            .args = {memory, Extents(extents.size(), graph.extent(0)), extents, none, none},
             .where = loop.where,
             .context = loop.context};
   if (value != ValueId::none) node.args.emplace_back(value);

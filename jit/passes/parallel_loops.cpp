@@ -86,7 +86,7 @@ class Independence {
     return std::all_of(boxes.begin(), boxes.end(), [&](const Box& box) {
       const Expr lead = exprs_.sub(box.offsets[dim], start);
       return exprs_.proves_less_equal(zero, lead) &&
-             exprs_.proves_less_equal(exprs_.add(lead, box.extents[dim].valid), width);
+             exprs_.proves_less_equal(exprs_.add(lead, box.span(exprs_, dim)), width);
     });
   }
 
@@ -108,9 +108,18 @@ class Independence {
     return false;
   }
 
+  /// Whether each iteration has elements of its own between those of the others, as in `Slice{i, n}.every(trips)`.
+  bool interleave_in(const std::vector<Box>& boxes, std::size_t dim) {
+    const Expr offset = boxes[0].offsets[dim];
+    const std::int64_t step = boxes[0].step(dim);
+    const auto is_alike = [&](const Box& box) { return box.offsets[dim] == offset && box.step(dim) == step; };
+    return step > 1 && std::ranges::all_of(boxes, is_alike) && !varies(exprs_.sub(offset, counter_)) &&
+           exprs_.proves_less_equal(counter_, exprs_.constant(step - 1));
+  }
+
   bool are_kept_apart(const std::vector<Box>& boxes) {
     for (std::size_t dim = 0; dim < boxes[0].offsets.size(); ++dim) {
-      if (are_apart_in(boxes, dim)) return true;
+      if (are_apart_in(boxes, dim) || interleave_in(boxes, dim)) return true;
       // t(i / n, i % n) names another element for each i.
       const ExprNode offset = exprs_[boxes[0].offsets[dim]];
       if (offset.kind == ExprKind::mod && offset.a == counter_ && !varies(offset.b) &&

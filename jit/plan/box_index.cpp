@@ -17,6 +17,8 @@ std::vector<std::int64_t> box_key(const View& view) {
   for (const std::string_view part : {"offsets", "shape"}) {
     for (const Extent& extent : view.box->get<Extents>(part)) key.push_back(static_cast<std::int64_t>(extent.valid));
   }
+  const auto& steps = view.box->get<std::vector<std::int64_t>>("steps");
+  key.insert(key.end(), steps.begin(), steps.end());
   return key;
 }
 
@@ -71,8 +73,8 @@ BoxIndex::Hull BoxIndex::hull_of(const View& view) const {
   const auto is_huge = [&](Expr e) { return std::fabs(static_cast<double>((*exprs_)[e].sum.constant)) > 0x1p61; };
   for (std::size_t dim = 0; dim < box.offsets.size(); ++dim) {
     // An empty box may start anywhere, and its end must not overflow.
-    if (is_huge(box.offsets[dim]) || is_huge(box.extents[dim].valid)) return {};
-    hull.stops.push_back(exprs_->add(box.offsets[dim], box.extents[dim].valid));
+    if (is_huge(box.offsets[dim]) || is_huge(box.span(*exprs_, dim))) return {};
+    hull.stops.push_back(exprs_->add(box.offsets[dim], box.span(*exprs_, dim)));
   }
   return hull;
 }

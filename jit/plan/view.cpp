@@ -14,7 +14,7 @@ bool is_followed_by(ExprPool& exprs, View::Dim outer, View::Dim inner) {
 bool ends_before(ExprPool& exprs, const Box& a, const Box& b, std::size_t dim) {
   const auto is_huge = [&](Expr offset) { return exprs[offset].range.low > 0x1p61L; };
   return !is_huge(a.offsets[dim]) &&
-         exprs.proves_less_equal(exprs.add(a.offsets[dim], a.extents[dim].valid), b.offsets[dim]);
+         exprs.proves_less_equal(exprs.add(a.offsets[dim], a.span(exprs, dim)), b.offsets[dim]);
 }
 
 }  // namespace
@@ -53,17 +53,19 @@ bool may_overlap(ExprPool& exprs, const View& a, const View& b) {
   return true;
 }
 
-void advance(ExprPool& exprs, View& view, std::size_t dim, Expr count, Expr extent) {
+void advance(ExprPool& exprs, View& view, std::size_t dim, Expr count, Expr extent, std::int64_t step) {
   // An empty view may start anywhere, and its offset must not overflow.
   if (exprs[count].range.high > 0x1p31L) count = exprs.min(count, view.dims[dim].extent);
   view.offset = exprs.add(view.offset, exprs.mul(count, view.dims[dim].stride));
-  view.dims[dim].extent = extent;
+  // Nor must a step beyond the extent, which is never taken.
+  const Expr taken = step < 1 << 20 ? exprs.constant(step) : exprs.min(exprs.constant(step), view.dims[dim].extent);
+  view.dims[dim] = {extent, step == 1 ? view.dims[dim].stride : exprs.mul(view.dims[dim].stride, taken)};
 }
 
 View box_view(ExprPool& exprs, View base, const Node& node) {
   const Box box = box_of(node);
   for (std::size_t dim = box.offsets.size(); dim-- > 0;) {
-    advance(exprs, base, dim, box.offsets[dim], box.extents[dim].valid);
+    advance(exprs, base, dim, box.offsets[dim], box.extents[dim].valid, box.step(dim));
     if (!box.keeps(dim)) base.dims.erase(base.dims.begin() + static_cast<std::ptrdiff_t>(dim));
   }
   return base;

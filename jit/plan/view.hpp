@@ -41,8 +41,8 @@ struct View {
 /// False only if the two are proven to share no element.
 [[nodiscard]] bool may_overlap(ExprPool& exprs, const View& a, const View& b);
 
-/// Skips `count` elements along a dim, and leaves `extent` of them.
-void advance(ExprPool& exprs, View& view, std::size_t dim, Expr count, Expr extent);
+/// Skips `count` elements along a dim, and leaves `extent` of them, `step` apart.
+void advance(ExprPool& exprs, View& view, std::size_t dim, Expr count, Expr extent, std::int64_t step = 1);
 
 /// The box of a `window` or `store` node within `base`.
 [[nodiscard]] View box_view(ExprPool& exprs, View base, const Node& node);

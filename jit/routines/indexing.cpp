@@ -115,10 +115,21 @@ void move_bits(const TensorRef& indexed, int dim, const TensorRef& index, const 
                [&](auto bits) { move_elements<move, decltype(bits)>(indexed, dim, index, dense, core); });
 }
 
+template <class Index>
+void check_from(const std::byte* first, const TensorRef& index, int dim, std::int64_t extent) {
+  const std::int64_t stride = dim < index.rank ? byte_stride(index, dim) : 0;
+  std::int64_t count = dim < index.rank ? index.extents[dim] : 1;
+  if (stride == 0) count = std::min<std::int64_t>(count, 1);
+  for (; dim + 1 < index.rank && count > 0; --count, first += stride) check_from<Index>(first, index, dim + 1, extent);
+  for (; count > 0; --count, first += stride) {
+    const std::int64_t value = load<Index>(first);
+    if (static_cast<std::uint64_t>(value) >= static_cast<std::uint64_t>(extent)) refuse_index(value, extent);
+  }
+}
+
 // Checks the whole of a rank-1 index first, so that a refused update changes nothing, even where the rows are empty.
 TensorRef checked_and_broadcast(const TensorRef& indexed, int dim, const TensorRef& index, const TensorRef& dense) {
-  const IndexReader reader(indexed, dim, index);
-  for (std::int64_t i = 0; i < index.extents[0]; ++i) static_cast<void>(reader.offset_at(i * byte_stride(index, 0)));
+  check_indices(index, indexed.extents[dim]);
   TensorRef broadcast = index;
   broadcast.rank = dense.rank;
   for (int d = 0; d < dense.rank; ++d) {
@@ -184,12 +195,29 @@ void add_halves(const TensorRef& y, int dim, const TensorRef& index, const Tenso
 
 }  // namespace
 
+void check_indices(const TensorRef& index, std::int64_t extent) {
+  if (index.size() == 0) return;
+  (index.dtype == i64 ? check_from<std::int64_t> : check_from<std::int32_t>)(index.data, index, 0, extent);
+}
+
 void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core) {
   move_bits<Move::read>(x, dim, index, y, core);
 }
 
 void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core) {
-  gather(x, dim, checked_and_broadcast(x, dim, index, y), y, core);
+  check_indices(index, x.extents[dim]);
+  TensorRef table = x, spread = index;
+  spread.rank = y.rank;
+  for (int d = 0; d < y.rank; ++d) {
+    const bool is_of_index = d >= dim && d < dim + index.rank;
+    table.extents[d] = spread.extents[d] = y.extents[d];
+    table.strides[d] = is_of_index ? 0 : x.strides[d < dim ? d : d + 1 - index.rank];
+    spread.strides[d] = is_of_index ? index.strides[d - dim] : 0;
+  }
+  table.rank = y.rank + 1;
+  table.extents[y.rank] = x.extents[dim];
+  table.strides[y.rank] = x.strides[dim];
+  gather(table, y.rank, spread, y, core);
 }
 
 void scatter(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core) {

@@ -14,6 +14,10 @@ void top_k(const TensorRef& x, int dim, bool descending, const TensorRef& values
 /// `x` and `y` are both f32 or both i64.
 void running_sum(const TensorRef& x, int dim, const TensorRef& y, Core& core);
 
+/// Throws for the first entry of `index` that is not below `extent`.
+void check_indices(const TensorRef& index, std::int64_t extent);
+
+/// `dim` may also be a last dim of `x` that `index` and `y` lack.
 void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
 void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
 

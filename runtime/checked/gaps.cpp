@@ -78,7 +78,7 @@ void Gaps::follow(const Node& node, const Array* index) {
   const OpCall op = call(node);
   std::vector<Array> masks;
   if (node.is(window_op)) {
-    masks = {box_view(op.tensor("x"), op.extents("offsets"), op.extents("shape"), node.get<Sizes>("dropped"))};
+    masks = {op.box()};
   } else {
     masks = is_view(node) ? evaluate_op(op) : std::vector{indexed_mask(node, *index)};
   }

@@ -149,7 +149,7 @@ class Replay {
   Area access(const Node& node, Memory& memory) {
     const ValueId id = node.tensor("x");
     Area area{integers_.get(node.get<Extents>("offsets"), node.where),
-              integers_.get(node.get<Extents>("shape"), node.where)};
+              integers_.get(node.get<Extents>("shape"), node.where), node.get<Sizes>("steps")};
     if (!memory.shadow.contains(area)) {
       throw Error(node.where, "access out of bounds: {} elements at {} of {}, whose extents are {}{}", area.shape,
                   area.offsets, graph_.describe(id), memory.shadow.shape(), iterations());

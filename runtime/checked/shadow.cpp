@@ -67,9 +67,9 @@ void Shadow::for_each_run(const Area& area, const Visit& visit) const {
   std::int64_t position = 0, length = 1, stride = 1;
   std::size_t outer_dims = shape_.size();
   for (std::size_t dim = shape_.size(); dim-- > 0; stride *= shape_[dim]) {
-    strides[dim] = stride;
+    strides[dim] = stride * area.step(dim);
     position += area.offsets[dim] * stride;
-    if (length != stride) continue;
+    if (length != stride || area.step(dim) != 1) continue;
     length *= area.shape[dim];
     outer_dims = dim;
   }
@@ -87,7 +87,8 @@ void Shadow::for_each_run(const Area& area, const Visit& visit) const {
 bool Shadow::contains(const Area& area) const {
   if (std::ranges::count(area.shape, 0) != 0) return true;
   for (std::size_t dim = 0; dim < shape_.size(); ++dim) {
-    if (area.offsets[dim] < 0 || area.shape[dim] < 0 || area.shape[dim] > shape_[dim] - area.offsets[dim]) return false;
+    if (area.offsets[dim] < 0 || area.shape[dim] < 0 || area.offsets[dim] >= shape_[dim]) return false;
+    if (area.shape[dim] - 1 > (shape_[dim] - 1 - area.offsets[dim]) / area.step(dim)) return false;
   }
   return true;
 }

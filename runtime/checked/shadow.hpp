@@ -15,6 +15,9 @@ namespace tilery::detail {
 struct Area {
   Sizes offsets;
   Sizes shape;
+  Sizes steps{};  ///< Empty if all are 1.
+
+  [[nodiscard]] std::int64_t step(std::size_t dim) const { return steps.empty() || shape[dim] < 2 ? 1 : steps[dim]; }
 };
 
 /// Counts the accesses within `.parallel` loops, from 1.

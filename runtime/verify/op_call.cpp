@@ -1,6 +1,13 @@
 #include "runtime/verify/op_call.hpp"
 
+#include "runtime/verify/views.hpp"
+
 namespace tilery::detail {
+
+Array OpCall::box() const {
+  return box_view(tensor("x"), extents("offsets"), extents("shape"), node.get<Sizes>("steps"),
+                  node.get<Sizes>("dropped"));
+}
 
 Array OpCall::operand(const Argument& argument, DType dtype) const {
   if (const auto* id = std::get_if<ValueId>(&argument)) {

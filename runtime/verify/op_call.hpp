@@ -36,6 +36,9 @@ struct OpCall {
   }
   [[nodiscard]] Sizes extents(std::string_view name) const { return integers.get(node.get<Extents>(name), node.where); }
 
+  /// The box of `x` that a `window` or `store` names.
+  [[nodiscard]] Array box() const;
+
   /// A tensor or a scalar, converted to `dtype`. A scalar has rank 0.
   [[nodiscard]] Array operand(const Argument& argument, DType dtype) const;
 

@@ -96,12 +96,12 @@ Array narrowed(const Array& x, std::int64_t dim, std::int64_t start, std::int64_
   return restrided(x, start * x.strides()[dim], shape, strides);
 }
 
-Array box_view(const Array& x, const Sizes& offsets, const Sizes& shape, const Sizes& dropped) {
+Array box_view(const Array& x, const Sizes& offsets, const Sizes& shape, const Sizes& steps, const Sizes& dropped) {
   Sizes kept, strides;
   for (int dim = 0; dim < x.rank(); ++dim) {
     if (lists(dropped, dim)) continue;
     kept.push_back(shape[dim]);
-    strides.push_back(x.strides()[dim]);
+    strides.push_back(x.strides()[dim] * (steps.empty() || shape[dim] < 2 ? 1 : steps[dim]));
   }
   return restrided(x, count_of(kept) == 0 ? 0 : offset_of(offsets, x.strides()), kept, strides);
 }

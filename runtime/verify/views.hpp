@@ -29,7 +29,8 @@ void for_each_index(const Sizes& shape, FunctionRef<void(const Sizes&)> visit);
 [[nodiscard]] Array expanded(const Array& x, const Sizes& shape);
 [[nodiscard]] Array narrowed(const Array& x, std::int64_t dim, std::int64_t start, std::int64_t length,
                              std::int64_t step = 1);
-[[nodiscard]] Array box_view(const Array& x, const Sizes& offsets, const Sizes& shape, const Sizes& dropped = {});
+[[nodiscard]] Array box_view(const Array& x, const Sizes& offsets, const Sizes& shape, const Sizes& steps = {},
+                             const Sizes& dropped = {});
 /// A copy if `x` is not contiguous.
 [[nodiscard]] Array reshaped(const Array& x, Sizes shape);
 

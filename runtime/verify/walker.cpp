@@ -18,10 +18,6 @@ void collect_reads(const Node& node, std::vector<ValueId>& reads) {
   }
 }
 
-Array box_in(const OpCall& call) {
-  return box_view(call.tensor("x"), call.extents("offsets"), call.extents("shape"), call.node.get<Sizes>("dropped"));
-}
-
 }  // namespace
 
 Walker::Walker(const Graph& graph, std::size_t planes)
@@ -102,13 +98,13 @@ void Walker::run_check(const Node& node) {
 
 void Walker::run_window(const Node& node) {
   for (std::size_t i = 0; i < planes_.size(); ++i) {
-    const Array box = box_in(call(node, i));
+    const Array box = call(node, i).box();
     planes_[i].set(node.results[0], never_changes_[static_cast<std::size_t>(node.tensor("x"))] ? box : copy_of(box));
   }
 }
 
 void Walker::run_store(const Node& node) {
-  for (std::size_t i = 0; i < planes_.size(); ++i) copy_into(box_in(call(node, i)), planes_[i][node.tensor("value")]);
+  for (std::size_t i = 0; i < planes_.size(); ++i) copy_into(call(node, i).box(), planes_[i][node.tensor("value")]);
   stored(node);
 }
 

@@ -17,10 +17,10 @@ class StoreLog final : public Observer {
 
   void ran(const OpCall& call, std::span<const LoopPosition> loops) override {
     if (!call.node.is(store_op) || call.node.tensor("x") != memory_) return;
-    const Sizes offsets = call.extents("offsets"), shape = call.extents("shape");
-    const Array covered = box_view(mask_, offsets, shape).contiguous();
+    const Sizes offsets = call.extents("offsets"), shape = call.extents("shape"), steps = call.node.get<Sizes>("steps");
+    const Array covered = box_view(mask_, offsets, shape, steps).contiguous();
     if (std::ranges::count(flat<std::uint8_t>(covered), 0) == covered.size()) return;
-    writes.push_back({&call.node, writer_of(call.graph, call.node, loops), offsets, shape});
+    writes.push_back({&call.node, writer_of(call.graph, call.node, loops), offsets, shape, steps});
   }
 
   std::vector<Write> writes;
@@ -34,7 +34,8 @@ class StoreLog final : public Observer {
 Sizes count_last_words(const Array& mask, std::span<const Write> writes) {
   const Array last = copy_of(expanded(rank_0(static_cast<std::int32_t>(writes.size())), mask.shape()));
   for (std::size_t i = 0; i < writes.size(); ++i) {
-    copy_into(box_view(last, writes[i].offsets, writes[i].shape), rank_0(static_cast<std::int32_t>(i)));
+    copy_into(box_view(last, writes[i].offsets, writes[i].shape, writes[i].steps),
+              rank_0(static_cast<std::int32_t>(i)));
   }
   Sizes counts(writes.size() + 1);
   for (std::int64_t i = 0; i < mask.size(); ++i) counts[flat<std::int32_t>(last)[i]] += flat<std::uint8_t>(mask)[i];
@@ -56,7 +57,8 @@ void name_tiles(Mismatch& mismatch, const std::vector<const Write*>& writes) {
     const std::int64_t start = writes[0]->offsets[dim], stop = start + writes[0]->shape[dim];
     const bool is_first = start == 0, is_last = stop == mismatch.mask.shape()[dim];
     const auto is_same_tile = [&](const Write* write) {
-      return !write->writer.loops.empty() && write->offsets[dim] == start && write->shape[dim] == stop - start;
+      return !write->writer.loops.empty() && (write->steps.empty() || write->steps[dim] == 1) &&
+             write->offsets[dim] == start && write->shape[dim] == stop - start;
     };
     if (is_first == is_last || !std::ranges::all_of(writes, is_same_tile)) continue;
     mismatch.regions[dim] =

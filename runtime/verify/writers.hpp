@@ -24,6 +24,7 @@ struct Write {
   Writer writer;
   Sizes offsets;
   Sizes shape;
+  Sizes steps{};
 };
 
 /// Adds the writers of the wrong elements, given all writes to them in order. Gives the position of the first write

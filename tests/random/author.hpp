@@ -32,6 +32,7 @@ struct Cut {
   Binding start{};
   std::optional<Binding> length{};
   std::int64_t tile_size = -1;
+  std::int64_t step = 1;
 };
 
 /// A box of a tensor.

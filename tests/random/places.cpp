@@ -122,7 +122,7 @@ Tensor Author::new_input(const Shape& shape, DType dtype) {
 
 Tensor Author::window(const Place& place) {
   const Tensor whole(place.whole);
-  const bool is_exact = one_in(3);
+  const bool is_exact = one_in(3) && std::ranges::all_of(place.cuts, [](const Cut& cut) { return cut.step == 1; });
   std::vector<Index> indices;
   Shape bounds, offsets;
   for (const Cut& cut : place.cuts) {
@@ -132,6 +132,10 @@ Tensor Author::window(const Place& place) {
       continue;
     }
     const Int length(*cut.length);
+    if (cut.step > 1) {
+      indices.emplace_back(Slice{start, start + length * cut.step}.every(cut.step));
+      continue;
+    }
     const bool is_whole =
         expr_of(length) == expr_of(whole.valid_shape(std::ssize(indices))) && situations.most(start) == 0;
     const bool is_open = one_in(12) && situations.are_equal(start + length, whole.valid_shape(std::ssize(indices)));
@@ -174,6 +178,10 @@ Place Author::some_box(const Tensor& whole) {
     } else if (kind == 3 && situations.least(extent) > 0) {
       const Int length = one_in(2) ? extent - 1 : some_length(situations.least(extent));
       cut = {some_offset(length, extent).binding(), length.binding()};
+    } else if (kind == 1 && one_in(2) && situations.least(extent) > 2) {
+      const int step = one_of({2, 3});
+      const Int start = some_int() % step;
+      cut = {.start = start.binding(), .length = (extent / step).binding(), .step = step};
     } else if (kind >= 3 && !loops.empty()) {
       const EnclosingLoop loop = loops[below(std::ssize(loops))];
       if (loop.tile && situations.most(Int(loop.tiled_extent) - extent) <= 0) cut = *loop.tile;

@@ -127,6 +127,10 @@ void play_pick(Author& author, const Move& /*move*/) {
   const Int count = author.some_length(author.room(with_extent(x.valid_shape(), dim, kind == 4 ? extent : 1)));
   if (author.situations.least(kind == 4 ? count : extent) < 1) return;
   if (kind == 4) return author.give(one_hot(some_indices(author, x.valid_shape(), count), count));
+  if (kind == 1 && x.rank() < 4) {
+    const bool has_room = author.room(with_extent(x.valid_shape(), dim, count)) >= 2;
+    return author.give(index_select(x, dim, some_indices(author, has_room ? Shape{count, 2} : Shape{}, extent)));
+  }
   if (kind < 2) return author.give(index_select(x, dim, some_indices(author, {count}, extent)));
   author.give(gather(x, dim, some_indices(author, with_extent(x.valid_shape(), dim, count), extent)));
 }

@@ -27,6 +27,17 @@ std::vector<std::int64_t> dropped_dims(const json& args, const Extents& shape, c
   return dims;
 }
 
+std::vector<std::int64_t> steps_of(const json& args, std::size_t rank) {
+  const json* given = json_optional(args, "steps");
+  if (given == nullptr) return {};
+  std::vector<std::int64_t> steps = json_integers(*given, "steps");
+  const auto is_valid = [](std::int64_t step) { return step >= 1 && step <= max_slice_step; };
+  if (!steps.empty() && (steps.size() != rank || !std::ranges::all_of(steps, is_valid))) {
+    throw Error("steps is {}, but must have an entry from 1 to {} for each of {} dims", steps, max_slice_step, rank);
+  }
+  return steps;
+}
+
 /// The compiler assumes that a box lies inside its tensor. A saved kernel has checks to that end, but a file may not.
 void keep_inside(const Window& window, std::string_view op, Builder& builder) {
   ExprPool& exprs = builder.exprs;
@@ -36,8 +47,8 @@ void keep_inside(const Window& window, std::string_view op, Builder& builder) {
     is_empty = exprs.max(is_empty, exprs.equal(size.valid, exprs.constant(0)));
   for (std::size_t dim = 0; dim < whole.size(); ++dim) {
     const Expr offset = window.box.offsets[dim], size = window.box.extents[dim].valid;
-    const Expr fits =
-        exprs.min(exprs.non_negative(offset), exprs.less_equal(exprs.add(offset, size), whole[dim].valid));
+    const Expr end = exprs.add(offset, window.box.span(exprs, dim));
+    const Expr fits = exprs.min(exprs.non_negative(offset), exprs.less_equal(end, whole[dim].valid));
     builder.require(exprs.min(exprs.non_negative(size), exprs.max(fits, is_empty)), window.where,
                     message("{}: {} elements at offset {} do not fit extent {}, in dim {} of {}", op, "{}", "{}", "{}",
                             dim, builder.graph.describe(window.base)),
@@ -55,18 +66,19 @@ Binding read_box(const ArgumentReader& reader, const json& args, std::string_vie
                 builder.graph.describe(base), rank);
   }
   box.dropped = dropped_dims(args, box.extents, builder.exprs);
+  box.steps = steps_of(args, rank);
   const Window window{base, std::move(box), reader.where};
   keep_inside(window, op, builder);
   return reader.trace.bind(window);
 }
 
 Results trace_window(const ArgumentReader& reader, const json& args) {
-  check_json_keys(args, {"x", "offsets", "shape", "dropped"}, "args");
+  check_json_keys(args, {"x", "offsets", "shape", "dropped", "steps"}, "args");
   return {clone({Tensor(read_box(reader, args, "window")), reader.where})};
 }
 
 Results trace_store(const ArgumentReader& reader, const json& args) {
-  check_json_keys(args, {"x", "offsets", "shape", "dropped", "value"}, "args");
+  check_json_keys(args, {"x", "offsets", "shape", "dropped", "steps", "value"}, "args");
   const Binding target = read_box(reader, args, "store");
   reader.trace.store(target, reader.operand(required(args, "value")), reader.where);
   return {};
