@@ -20,7 +20,9 @@ inline constexpr OpParameter attention_parameters[] = {{"query"},
                                                        optional_parameter("attn_mask"),
                                                        {"is_causal", Takes::flag, "false"},
                                                        optional_parameter("scale", Takes::operand),
-                                                       optional_parameter("actual_seq_lengths_kv", Takes::counts)};
+                                                       optional_parameter("actual_seq_lengths_kv", Takes::counts),
+                                                       optional_parameter("block_table"),
+                                                       optional_parameter("kv_format", Takes::word)};
 inline constexpr OpSignature attention_op =
     library_op("attention", attention_parameters, trace_attention,
                "`softmax(scale * query @ key.T + attn_mask) @ value` for each head, without storing the scores.");
@@ -47,13 +49,17 @@ struct AttentionOptions {
   bool is_causal = false;             ///< The last query lines up with the last key, as a KV cache needs.
   std::optional<detail::ScalarOrTensor> scale{};  ///< `1 / sqrt(depth)` unless given.
   Counts actual_seq_lengths_kv{};                 ///< How many keys each batch has.
+  std::optional<Tensor>
+      block_table{};  ///< Each batch's pages, in `key` and `value` of `[pages, heads, page_size, depth]`.
+  std::optional<std::string> kv_format{};  ///< The block format, such as "q8_0", of a u8 `key` and `value`.
 };
 
 /// The tensors are `[batch, heads, length, depth]`. Several query heads may share one head of `key` and `value`.
+/// With an f32 `query`, those may have any float dtype.
 inline Tensor attention(const TensorOperand& query, const Tensor& key, const Tensor& value,
                         const AttentionOptions& options = {}) {
   return detail::apply(detail::attention_op, {query, key, value, options.attn_mask, options.is_causal, options.scale,
-                                              options.actual_seq_lengths_kv});
+                                              options.actual_seq_lengths_kv, options.block_table, options.kv_format});
 }
 
 struct MultiheadMatmulOptions {

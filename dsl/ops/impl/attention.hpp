@@ -32,13 +32,34 @@ inline Operand score_scale(const Arguments& args, const Int& depth) {
   return 1 / sqrt(full({}, depth));
 }
 
+inline kernels::KvCache checked_cache(const Arguments& args, const std::string& name,
+                                      const std::optional<Tensor>& table, const WantedShape& shape) {
+  TensorCheck check(args, name);
+  if (!args.has("kv_format")) {
+    const DType dtype = args.tensor("query").dtype();
+    return {(dtype == f32 ? check.floating() : check.dtype({dtype})).shape(shape).tensor(), table};
+  }
+  const BlockSize* block = find_block_size(args.word("kv_format"));
+  if (block == nullptr) refuse("kv_format is \"{}\", which is no block format", args.word("kv_format"));
+  const Tensor data = check.dtype({u8}).shape(shape).tensor();
+  const Int bytes = data.valid_shape(3);
+  require(bytes % block->bytes == 0, "the {} bytes in a row of {} are not whole blocks of {}", bytes, name,
+          block->bytes);
+  return {data, table, std::string(block->name), bytes / block->bytes * block->values};
+}
+
 TILERY_INLINE std::vector<Tensor> trace_attention(const Arguments& args) {
   const Tensor query = TensorCheck(args, "query").floating().shape(WantedShape(4, any_extent)).tensor();
   const DType dtype = query.dtype();
   const Int batch = query.valid_shape(0), heads = query.valid_shape(1), depth = query.valid_shape(3);
-  const Tensor key = TensorCheck(args, "key").dtype({dtype}).shape({batch, any_extent, any_extent, depth}).tensor();
-  const Int key_heads = key.valid_shape(1), keys = key.valid_shape(2);
-  const Tensor value = TensorCheck(args, "value").dtype({dtype}).shape({batch, key_heads, keys, any_extent}).tensor();
+  const std::optional<Tensor> table =
+      TensorCheck(args, "block_table").dtype({i32, i64}).shape({batch, any_extent}).optional();
+  const kernels::KvCache key = checked_cache(
+      args, "key", table, {table ? any_extent : std::optional(batch), any_extent, any_extent, any_extent});
+  require(key.depth == depth, "key has extent {} in dim 3, not {}", key.depth, depth);
+  const Int key_heads = key.heads(), keys = key.capacity();
+  const kernels::KvCache value =
+      checked_cache(args, "value", table, {key.data.valid_shape(0), key_heads, key.data.valid_shape(2), any_extent});
   require(key_heads > 0 && heads % max(key_heads, 1) == 0, "the {} heads of key do not divide the {} of query",
           key_heads, heads);
 
@@ -47,7 +68,7 @@ TILERY_INLINE std::vector<Tensor> trace_attention(const Arguments& args) {
       .given = mask_for(scores, TensorCheck(args, "attn_mask").dtype({boolean, dtype, f32})),
       .lengths = check_counts(args, "actual_seq_lengths_kv", batch).entries_up_to(keys).optional(),
       .is_causal = args.flag("is_causal")};
-  return {kernels::attention(query, key, value, score_scale(args, depth), masks)};
+  return {kernels::Attention{query, key, value, score_scale(args, depth), masks}()};
 }
 
 TILERY_INLINE std::vector<Tensor> trace_multihead_matmul(const Arguments& args) {

@@ -18,7 +18,10 @@ class FfnReader {
       : args_(args), x_(TensorCheck(args, "x").dtype({f32, f16, bf16, i8}).least_rank(2).tensor()) {
     if (is_listed("expert_tokens_index") && is_listed("expert_tokens"))
       refuse("expert_tokens cannot be given with expert_tokens_index");
-    const Tensor weight = TensorCheck(args, "weight1").dtype({x_.dtype(), i8}).least_rank(2).tensor();
+    const Tensor weight = TensorCheck(args, "weight1")
+                              .dtype(x_.dtype() == i8 ? std::vector{i8} : std::vector{f32, f16, bf16, i8})
+                              .least_rank(2)
+                              .tensor();
     if (weight.rank() == 3) {
       require_given(args, {counts_name()}, "when weight1 has rank 3");
       experts_.emplace(weight.valid_shape(0));
@@ -27,7 +30,7 @@ class FfnReader {
       require(listed == 0, "weight1 has rank {}, not 3, though {} lists {} experts", weight.rank(), counts_name(),
               listed);
     }
-    weight_dtype_ = weight.dtype();
+    has_i8_weights_ = weight.dtype() == i8;
     check_mode();
   }
 
@@ -38,8 +41,8 @@ class FfnReader {
         choice(args_, "activation", {"relu", "silu", "gelu", "fastgelu", "reglu", "swiglu", "geglu"});
     const bool is_gated = args_.word("activation").ends_with("glu");
 
-    const Tensor weight1 = check("weight1", {weight_dtype_}, {x_.valid_shape(-1), any_extent}).tensor();
-    const Tensor weight2 = check("weight2", {weight_dtype_}, {any_extent, any_extent}).tensor();
+    const Tensor weight1 = check("weight1", floats_or(i8, has_i8_weights_), {x_.valid_shape(-1), any_extent}).tensor();
+    const Tensor weight2 = check("weight2", floats_or(i8, has_i8_weights_), {any_extent, any_extent}).tensor();
     const Int columns = weight1.valid_shape(-1), units = weight2.valid_shape(-2), needed = is_gated ? 2 * units : units;
     require(columns == needed, "weight1 has {} columns, but {} and the {} rows of weight2 need {}", columns,
             args_.word("activation"), units, needed);
@@ -66,6 +69,10 @@ class FfnReader {
   }
 
  private:
+  static std::vector<DType> floats_or(DType integer, bool is_integer) {
+    return is_integer ? std::vector{integer} : std::vector{f32, f16, bf16};
+  }
+
   /// An empty list of counts is as good as none.
   [[nodiscard]] bool is_listed(std::string_view name) const {
     const auto* list = std::get_if<std::vector<std::int64_t>>(&args_.node.arg(name));
@@ -83,7 +90,7 @@ class FfnReader {
     } else {
       refuse_given(args_, {"scale", "offset", "deq_scale1", "deq_scale2", "output_dtype"}, "unless x is i8");
     }
-    if (x_.dtype() != weight_dtype_) {
+    if (x_.dtype() != i8 && has_i8_weights_) {
       require_given(args_, {"antiquant_scale1", "antiquant_scale2"}, "for a float x and i8 weights");
     } else {
       refuse_given(args_, {"antiquant_scale1", "antiquant_scale2", "antiquant_offset1", "antiquant_offset2"},
@@ -106,11 +113,10 @@ class FfnReader {
     const auto column_values = [&](const std::string& name, const std::vector<DType>& dtypes) {
       return check(name + number, dtypes, {weight.valid_shape(-1)}).optional();
     };
-    const DType dtype = x_.dtype();
     return {.weight = weight,
-            .weight_offset = as_f32(column_values("antiquant_offset", {dtype})),
-            .weight_scale = as_f32(column_values("antiquant_scale", {dtype})),
-            .bias = column_values("bias", dtype == i8 ? std::vector{i32} : std::vector{dtype, f32}),
+            .weight_offset = as_f32(column_values("antiquant_offset", {f32, f16, bf16})),
+            .weight_scale = as_f32(column_values("antiquant_scale", {f32, f16, bf16})),
+            .bias = column_values("bias", floats_or(i32, x_.dtype() == i8)),
             .sum_scale = as_f32(column_values("deq_scale", {f32, bf16, i64}))};
   }
 
@@ -131,7 +137,7 @@ class FfnReader {
 
   const Arguments& args_;
   Tensor x_;
-  DType weight_dtype_ = f32;
+  bool has_i8_weights_ = false;
   std::optional<Int> experts_;
 };
 

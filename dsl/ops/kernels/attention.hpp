@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common.hpp"
+#include "kv_cache.hpp"
 
 namespace tilery::detail::kernels {
 
@@ -72,55 +73,119 @@ inline Tensor masked(const Tensor& scores, const Tensor& mask) {
   return mask.dtype() == boolean ? where(mask, scores, -infinity) : scores + mask;
 }
 
-/// With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
-inline void attend(const Queries& q, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
-                   const std::optional<Int>& diagonal, const Tensor& out) {
-  constexpr int tile_keys = 512;
-  const Int rows = q.rows(), length = diagonal ? *diagonal + rows : key.valid_shape(0);
-  const auto scores_of = [&](const Slice& keys, bool is_causal) {
+/// What a tile of queries attends to. With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
+struct Context {
+  CachedRows key, value;
+  OptionalTensor mask;
+  std::optional<Int> diagonal;
+
+  [[nodiscard]] Tensor scores(const Queries& q, const Slice& keys, bool may_cross_diagonal = true) const {
     Tensor scores = q.scores(key(keys));
     if (mask) scores = masked(scores, (*mask)(all, all, keys));
-    if (!is_causal) return scores;
-    const Tensor everything = full({rows, scores.valid_shape(2)}, true, {.dtype = boolean});
+    if (!diagonal || !may_cross_diagonal) return scores;
+    const Tensor everything = full({q.rows(), scores.valid_shape(2)}, true, {.dtype = boolean});
     return masked(scores, tril(everything, {.diagonal = *diagonal - keys.start}));
-  };
+  }
+};
+
+inline void attend(const Queries& q, const Context& context, const Tensor& out) {
+  constexpr int tile_keys = 512;
+  const Int length = context.diagonal ? *context.diagonal + q.rows() : context.key.length;
   const auto at_once = [&] {
     const Slice keys{0, min(length, tile_keys), tile_keys};
-    out(all) = weighted_sum(scores_of(keys, diagonal.has_value()), value(keys));
+    const Tensor scores = context.scores(q, keys);
+    out(all) = weighted_sum(scores, context.value(keys));
   };
   const auto by_tiles = [&] {
-    OnlineSoftmax softmax(q.heads(), rows, value.valid_shape(1));
-    const Int seen_by_all = diagonal.value_or(length);
-    for (Slice keys : tiles(seen_by_all, tile_keys, {.name = "keys"})) softmax.add(scores_of(keys, false), value(keys));
-    if (const Slice rest{seen_by_all, length, tile_keys}; diagonal) softmax.add(scores_of(rest, true), value(rest));
+    OnlineSoftmax softmax(q.heads(), q.rows(), out.valid_shape(2));
+    const auto add = [&](const Slice& keys, bool may_cross_diagonal) {
+      const Tensor scores = context.scores(q, keys, may_cross_diagonal);
+      softmax.add(scores, context.value(keys));
+    };
+    const Int seen_by_all = context.diagonal.value_or(length);
+    for (Slice keys : tiles(seen_by_all, tile_keys, {.name = "keys"})) add(keys, false);
+    if (context.diagonal) add({seen_by_all, length, tile_keys}, true);
     out(all) = softmax.result();
   };
   cond(length > tile_keys, by_tiles, [&] { cond(length > 0, at_once, [&] { out(all) = 0; }); });
 }
 
 /// The query heads that share a head of keys form one tile, so that the keys are read once for all of them.
-inline Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Operand& scale,
-                        const Masks& masks) {
-  const int tile_queries = masks.is_causal ? 96 : 144;  // Half of the products on a tile's diagonal are wasted.
-  const Int batch = query.valid_shape(0), queries = query.valid_shape(2);
-  const Int sharing = query.valid_shape(1) / key.valid_shape(1);
-  const Int tile_rows = even_tile(queries, max(tile_queries / max(sharing, 1), 1));
-  const Tensor out = empty({batch, query.valid_shape(1), queries, value.valid_shape(3)}, query.dtype());
+struct Attention {
+  Tensor query;
+  KvCache key, value;
+  Operand scale;
+  Masks masks;
 
-  for (Int b : loop(batch, {.name = "batch", .parallel = true})) {
-    for (Int head : loop(key.valid_shape(1), {.name = "heads", .parallel = true})) {
-      for (Slice rows : tiles(queries, tile_rows, {.name = "queries", .parallel = true})) {
-        const Slice heads{head * sharing, (head + 1) * sharing};
-        const Slice keys{0, masks.lengths ? (*masks.lengths)(b).item() : key.valid_shape(2)};
-        const OptionalTensor mask = masks.given ? OptionalTensor((*masks.given)(b, heads, rows, keys)) : std::nullopt;
-        const auto diagonal = masks.is_causal ? std::optional(keys.stop - queries + rows.start) : std::nullopt;
-        attend(Queries(query(b, heads, rows), scale), key(b, head, keys), value(b, head, keys), mask, diagonal,
-               out(b, heads, rows));
+  static constexpr int chunk_keys = 256;
+
+  [[nodiscard]] Tensor operator()() const {
+    constexpr int few_rows = 16, few_heads = 32;
+    const Int batch = query.valid_shape(0), queries = query.valid_shape(2);
+    const Tensor out = empty({batch, query.valid_shape(1), queries, value.depth}, query.dtype());
+    // The choice follows from the extents alone, so that results do not depend on the core count.
+    const Bool has_few_tasks = queries * sharing() <= few_rows && batch * key.heads() < few_heads;
+    cond(
+        has_few_tasks && key.capacity() > chunk_keys, [&] { split_keys(out); }, [&] { split_queries(out); });
+    return out;
+  }
+
+  void split_queries(const Tensor& out) const {
+    const int tile_queries = masks.is_causal ? 96 : 144;  // Half of the products on a tile's diagonal are wasted.
+    const Int queries = query.valid_shape(2), tile_rows = even_tile(queries, max(tile_queries / max(sharing(), 1), 1));
+    for (Int b : loop(query.valid_shape(0), {.name = "batch", .parallel = true})) {
+      for (Int head : loop(key.heads(), {.name = "heads", .parallel = true})) {
+        for (Slice rows : tiles(queries, tile_rows, {.name = "queries", .parallel = true})) {
+          const Context context = context_of(b, head, rows, length_of(b));
+          attend(Queries(query(b, sharers(head), rows), scale), context, out(b, sharers(head), rows));
+        }
       }
     }
   }
-  return out;
-}
+
+  void split_keys(const Tensor& out) const {
+    for (Int b : loop(query.valid_shape(0), {.name = "batch", .parallel = true})) {
+      const Int length = length_of(b);
+      cond(
+          length > 0, [&] { out(b) = by_chunks(b, length); }, [&] { out(b) = 0; });
+    }
+  }
+
+  /// Each chunk of keys has a softmax of its own, and those are then brought to a common peak.
+  [[nodiscard]] Tensor by_chunks(const Int& b, const Int& length) const {
+    const Int heads = query.valid_shape(1), queries = query.valid_shape(2);
+    const Int size = even_tile(length, chunk_keys), chunks = ceil_div(length, size);
+    const Tensor peaks = empty({chunks, heads, queries, 1}, f32), totals = empty(peaks.valid_shape(), f32);
+    const Tensor sums = empty({chunks, heads, queries, value.depth}, f32);
+    for (Int head : loop(key.heads(), {.name = "heads", .parallel = true})) {
+      for (Int chunk : loop(chunks, {.name = "chunks", .parallel = true})) {
+        const Slice keys{chunk * size, min((chunk + 1) * size, length), chunk_keys};
+        const Context context = context_of(b, head, {0, queries}, length);
+        const Tensor scores = context.scores(Queries(query(b, sharers(head)), scale), keys);
+        const Tensor peak = maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite);
+        const Tensor weights = exp(scores - peak), total = sum(weights, {.dim = -1, .keepdim = true});
+        const Tensor values = context.value(keys);
+        sums(chunk, sharers(head)) = matmul(weights, values, {.out_dtype = f32});
+        peaks(chunk, sharers(head)) = peak;
+        totals(chunk, sharers(head)) = total;
+      }
+    }
+    const Tensor decay = exp(peaks - amax(peaks, {.dim = 0})), total = sum(totals * decay, {.dim = 0});
+    return where(total == 0, 0, sum(sums * decay, {.dim = 0}) * reciprocal(total));
+  }
+
+  [[nodiscard]] Int sharing() const { return query.valid_shape(1) / key.heads(); }
+  [[nodiscard]] Slice sharers(const Int& head) const { return {head * sharing(), (head + 1) * sharing()}; }
+  [[nodiscard]] Int length_of(const Int& b) const {
+    return masks.lengths ? (*masks.lengths)(b).item() : key.capacity();
+  }
+
+  [[nodiscard]] Context context_of(const Int& b, const Int& head, const Slice& rows, const Int& length) const {
+    return {key.rows(b, head, length, query.dtype()), value.rows(b, head, length, query.dtype()),
+            masks.given ? OptionalTensor((*masks.given)(b, sharers(head), rows, Slice{0, length})) : std::nullopt,
+            masks.is_causal ? std::optional(length - query.valid_shape(2) + rows.start) : std::nullopt};
+  }
+};
 
 inline Tensor multihead_matmul(const Tensor& input, const Tensor& w, const Tensor& bias, const Int& heads,
                                const OptionalTensor& mask, const Operand& alpha) {
@@ -128,7 +193,7 @@ inline Tensor multihead_matmul(const Tensor& input, const Tensor& w, const Tenso
   const Tensor projected =
       matmul(input, reshape(w, {w.valid_shape(0), 3 * width}), {.bias = reshape(bias, {3 * width})});
   const Tensor qkv = permute(reshape(projected, {batch, length, 3, heads, width / heads}), {2, 0, 3, 1, 4});
-  const Tensor attended = attention(qkv(0), qkv(1), qkv(2), alpha, Masks{.given = mask, .lengths = {}});
+  const Tensor attended = Attention{qkv(0), {qkv(1)}, {qkv(2)}, alpha, {.given = mask, .lengths = {}}}();
   return reshape(transpose(attended, 1, 2), {batch, length, width});
 }
 

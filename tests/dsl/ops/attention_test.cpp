@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "tests/dsl/ops/support.hpp"
@@ -108,6 +109,64 @@ TEST_CASE("the softmax may start with whole tiles of hidden keys") {
   check_result(a, body, Matrix(a[2]).row_range(1100, 1), tl::f32);
 }
 
+TEST_CASE("an f32 query attends to a narrower cache at the precision of f32") {
+  const tl::DType dtype = GENERATE(tl::f16, tl::bf16, tl::u8);
+  const Index queries = GENERATE(1, 20), keys = 530;
+  Arrays a = {drawn({1, 2, queries, 32}, tl::f32, -3, 3), drawn({1, 1, keys, 32}), drawn({1, 1, keys, 64})}, seen = a;
+  const tl::Kernel quantize = tl::jit("quantize", [](tl::Tensor x) {
+    return Tensors{tl::quantize(x, "q8_0"), tl::dequantize(tl::quantize(x, "q8_0"), "q8_0")};
+  });
+  for (const int i : {1, 2}) {
+    const Arrays forms = dtype == tl::u8 ? quantize(a[i]) : Arrays{a[i].to(dtype)};
+    a[i] = forms.front();
+    seen[i] = forms.back();
+  }
+  const Matrix expected = attended(seen, 1 / std::sqrt(32), {keys},
+                                   [&](Index, Index i, Index j) { return j <= i + keys - queries ? 0 : hidden_score; });
+  const auto format = dtype == tl::u8 ? std::optional<std::string>("q8_0") : std::nullopt;
+  const auto body = [&](const Tensors& t) {
+    return tl::attention(t[0], t[1], t[2], {.is_causal = true, .kv_format = format});
+  };
+  check_result(a, body, expected, tl::f32);
+}
+
+TEST_CASE("a block table says where the keys of each batch lie, and its unused entries are not read") {
+  const Index queries = GENERATE(2, 11), page_size = GENERATE(7, 600), pages = 600 / page_size + 1;
+  const std::vector<Index> lengths = {599, 0, 10};
+  const Arrays dense = {drawn({3, 4, queries, 4}), drawn({3, 2, pages * page_size, 4}),
+                        drawn({3, 2, pages * page_size, 4})};
+  const Arrays a = {dense[0], drawn({3 * pages, 2, page_size, 4}), drawn({3 * pages, 2, page_size, 4}),
+                    array_of(lengths), tl::Array::empty({3, pages}, tl::i32)};
+  for (Index entry = 0; entry < 3 * pages; ++entry) {
+    const Index b = entry / pages, first = entry % pages * page_size, page = 3 * pages - 1 - entry;
+    a[4].data<std::int32_t>()[entry] = first < lengths[b] ? static_cast<std::int32_t>(page) : -1;
+    for (const Index head : {0, 1}) {
+      for (const int i : {1, 2}) {
+        std::copy_n(dense[i].data<float>() + ((2 * b + head) * pages * page_size + first) * 4, page_size * 4,
+                    a[i].data<float>() + (2 * page + head) * page_size * 4);
+      }
+    }
+  }
+  const Matrix expected = attended(
+      dense, 0.5, lengths, [&](Index b, Index i, Index j) { return j <= i + lengths[b] - queries ? 0 : hidden_score; });
+  const auto body = [](const Tensors& t) {
+    return tl::attention(t[0], t[1], t[2], {.is_causal = true, .actual_seq_lengths_kv = t[3], .block_table = t[4]});
+  };
+  check_result(a, body, expected, tl::f32);
+  a[4].data<std::int32_t>()[0] = -1;
+  check_refusal(a, body, "block_table holds -1");
+}
+
+TEST_CASE("keys that are split across cores give the same bits on one core, and pass checked mode") {
+  const Arrays a = {drawn({1, 9, 1, 64}), drawn({1, 3, 2000, 64}, tl::f16), drawn({1, 3, 2000, 64}, tl::f16)};
+  const tl::Kernel kernel =
+      kernel_like(a, tl::Dynamic, [](const Tensors& t) { return Tensors{tl::attention(t[0], t[1], t[2])}; });
+  const std::vector<float> on_all_cores = elements_of(kernel(a)[0]);
+  CHECK(kernel.verify(a).passed);
+  const tl::ScopedOption one_core("cores", 1), checked("run_mode", "checked");
+  CHECK(elements_of(kernel(a)[0]) == on_all_cores);
+}
+
 TEST_CASE("multihead_matmul projects, attends by heads and joins them") {
   const Arrays a = {drawn({2, 7, 5}), drawn({5, 3, 12}), drawn({3, 12}), drawn({3, 7, 7})};
   const Matrix x = a[0], w = a[1], bias = a[2], mask = a[3];
@@ -153,6 +212,11 @@ TEST_CASE("the attention ops name the argument at fault") {
   check_refusal(
       a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.actual_seq_lengths_kv = {3}}); },
       "actual_seq_lengths_kv holds 3, outside [0, 2]");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.kv_format = "q8_0"}); },
+      "key is f32, but must be u8");
+  check_refusal(
+      a, [](const Tensors& t) { return tl::attention(t[0], t[0], t[0], {.kv_format = "q9"}); }, "kv_format is \"q9\"");
   check_refusal(
       a, [](const Tensors& t) { return tl::multihead_matmul(t[0](0), t[3], t[4], 4); }, "head_number is 4");
   check_refusal(

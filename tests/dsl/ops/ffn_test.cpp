@@ -45,6 +45,17 @@ TEST_CASE("ffn has every activation in every float dtype") {
       expected, dtype);
 }
 
+TEST_CASE("ffn takes a mix of float dtypes, and gives that of x") {
+  const tl::DType dtype = GENERATE(tl::f32, tl::f16, tl::bf16);
+  const Arrays a = {drawn({3, 7}, dtype), drawn({7, 38}, tl::bf16), drawn({19, 5}, tl::f16), drawn({38}, tl::f16),
+                    drawn({5}, tl::bf16)};
+  const Matrix expected = plain::product(activated(plain::product(a[0], a[1]) + a[3], "swiglu"), a[2]) + a[4];
+  const auto body = [](const Tensors& t) {
+    return tl::ffn(t[0], t[1], t[2], "swiglu", {.bias1 = t[3], .bias2 = t[4]});
+  };
+  check_result(a, body, expected, dtype);
+}
+
 TEST_CASE("ffn is right across its tiles, and with no rows or no hidden units") {
   const auto [rows, units] = GENERATE(table<Index, Index>({{301, 9}, {2, 1030}, {0, 9}, {2, 0}}));
   CAPTURE(rows, units);
