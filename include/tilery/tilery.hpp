@@ -8,6 +8,7 @@
 #include "runtime/device/device.hpp"
 #include "runtime/device/stream.hpp"
 #include "runtime/io/dlpack.hpp"
+#include "runtime/io/gguf.hpp"
 #include "runtime/io/npy.hpp"
 #include "runtime/io/safetensors.hpp"
 #include "runtime/kernel/kernel.hpp"

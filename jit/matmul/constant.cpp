@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "jit/matmul/pack.hpp"
 #include "jit/matmul/quantized/packing.hpp"
@@ -26,8 +27,9 @@ struct ConstantMemory::Copy {
   std::unique_ptr<Copy> older;
 };
 
-ConstantMemory::ConstantMemory(const std::byte* data, DType dtype, std::int64_t size)
-    : data_(data), dtype_(dtype), size_(size) {}
+ConstantMemory::ConstantMemory(const std::byte* data, DType dtype, std::int64_t size,
+                               std::function<void()> after_packing)
+    : data_(data), dtype_(dtype), size_(size), after_packing_(std::move(after_packing)) {}
 
 ConstantMemory::~ConstantMemory() = default;
 
@@ -118,6 +120,7 @@ const ConstantMemory::Copy* ConstantMemory::copy_in(const Layout& layout, Core& 
   copies_ = std::move(copy);
   newest_.store(copies_.get(), std::memory_order_release);
   ++count_;
+  if (after_packing_) after_packing_();
   return copies_.get();
 }
 

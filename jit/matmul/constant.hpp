@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "dsl/dtype.hpp"
@@ -31,7 +32,8 @@ class ConstantMemory {
   /// Steps that are running may hold any copy, so none can make room: further layouts are read as a variable is.
   static constexpr int most_layouts = 4;
 
-  ConstantMemory(const std::byte* data, DType dtype, std::int64_t size);
+  /// `after_packing` is called whenever a copy has been made.
+  ConstantMemory(const std::byte* data, DType dtype, std::int64_t size, std::function<void()> after_packing = {});
   ~ConstantMemory();
 
   /// The window `b` of `k` by `n` in a packed copy, which is made if need be. No data if the window has other strides,
@@ -66,6 +68,7 @@ class ConstantMemory {
   const std::byte* data_;
   DType dtype_;
   std::int64_t size_;
+  std::function<void()> after_packing_;
   ProcessMutex packing_;
   std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.
   std::atomic<const Copy*> newest_ = nullptr;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
@@ -75,6 +76,13 @@ class OpenFile {
   int descriptor_;
 };
 
+struct Unmapper {
+  std::size_t size;
+  bool is_read_only;
+
+  void operator()(void* start) const { munmap(start, size); }
+};
+
 /// The part of `path` up to and including its last slash.
 std::string folder_prefix(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -126,21 +134,34 @@ void replace_file(const std::string& path, const std::vector<std::string_view>& 
 
 }  // namespace
 
-FileBytes FileBytes::read(const std::string& path) {
+FileBytes FileBytes::read(const std::string& path, Access access) {
   const OpenFile file(path, O_RDONLY);
   struct stat status {};
   if (!file.is_open() || fstat(file.descriptor(), &status) != 0) throw_system_error("open the file");
   const auto size = static_cast<std::size_t>(status.st_size);
   if (!S_ISREG(status.st_mode) || size < smallest_mapped_file) return copy_of(file.read_to_end());
-  void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.descriptor(), 0);
+  const bool is_read_only = access == Access::read_only;
+  const int protection = is_read_only ? PROT_READ : PROT_READ | PROT_WRITE;
+  void* mapping = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_NORESERVE, file.descriptor(), 0);
   if (mapping == MAP_FAILED) throw_system_error("map the file");
-  return {static_cast<std::byte*>(mapping), size, {mapping, [size](void* start) { munmap(start, size); }}};
+  return {static_cast<std::byte*>(mapping), size, {mapping, Unmapper{size, is_read_only}}};
 }
 
 FileBytes FileBytes::copy_of(std::string_view bytes) {
   const auto block = std::make_shared<PooledBlock>(bytes.size());
   std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char*>(block->data()));
   return {block->data(), bytes.size(), block};
+}
+
+bool is_read_only_mapping(const std::shared_ptr<void>& owner) {
+  const Unmapper* unmapper = std::get_deleter<Unmapper>(owner);
+  return unmapper != nullptr && unmapper->is_read_only;
+}
+
+void release_pages(std::uintptr_t first_byte, std::uintptr_t end_byte) {
+  const std::uintptr_t start = first_byte - first_byte % getpagesize();
+  // It fails on locked pages, which then stay as the caller wished.
+  madvise(std::bit_cast<void*>(start), end_byte - start, MADV_DONTNEED);
 }
 
 void write_file_atomically(const std::string& path, const std::vector<std::string_view>& pieces) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <utility>
 
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
 #include "runtime/array/storage.hpp"
+#include "runtime/io/file.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -16,7 +18,17 @@ namespace {
 /// Guards every fold, and each weight's list of them. Freeing an array takes locks, so none may die under this one.
 std::mutex& fold_mutex() { return fork_safe_mutex<Fold>(); }
 
+bool is_in_file(const Array& array) { return is_read_only_mapping(Storage::of(array).owner()); }
+
+/// A weight that its file still has need not be in memory twice.
+std::function<void()> page_releaser(const Array& array) {
+  if (!is_in_file(array)) return {};
+  const Storage& storage = Storage::of(array);
+  return [first = storage.first_byte, end = storage.end_byte] { release_pages(first, end); };
+}
+
 std::size_t fingerprint_of(const Array& dense, Core& core) {
+  if (is_in_file(dense)) return 0;  // The host cannot write to it, and a hash would bring in every page.
   constexpr std::int64_t task_bytes = 1 << 20;
   const std::string_view bytes(reinterpret_cast<const char*>(dense.raw_data()), dense.size() * size_of(dense.dtype()));
   std::atomic<std::size_t> sum = 0;
@@ -39,7 +51,7 @@ std::shared_ptr<Weight> Weight::attach(const Array& array, Core& core) {
 
 Weight::Weight(const Array& array, Core& core)
     : dense_copy(array.is_contiguous() ? std::nullopt : std::optional(array.contiguous())),
-      memory(dense_copy.value_or(array).raw_data(), array.dtype(), array.size()),
+      memory(dense_copy.value_or(array).raw_data(), array.dtype(), array.size(), page_releaser(array)),
       fingerprint_(fingerprint_of(dense_copy.value_or(array), core)) {}
 
 Weight::~Weight() {
