@@ -18,6 +18,7 @@ dependencies:
   - cli11
   - dlpack
   - libutf8proc
+  - pcre2
   - onednn
   - openblas
   - libxsmm=1.17  # Later builds need a newer glibc than Debian 12 has.

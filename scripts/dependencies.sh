@@ -3,7 +3,7 @@
 
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build libhwy-dev libxbyak-dev nlohmann-json3-dev libspdlog-dev catch2 libcli11-dev
-           libdlpack-dev libutf8proc-dev"
+           libdlpack-dev libutf8proc-dev libpcre2-dev"
   [bench]="python3 libdnnl-dev libopenblas-dev"
   [clang]="clang libclang-rt-dev"
   [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"

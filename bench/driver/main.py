@@ -1,6 +1,7 @@
 """Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
 
-The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads) and `embed` (given --model).
+The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `embed` (given --model) and
+`generate` (given --gguf).
 The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
 """
 
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from generate_suite import run_models
 from plot import plot
 from results import BenchError, Json, headlines, summary
 from workload_suite import Setup, output_of, run_workloads
@@ -34,13 +36,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--compile-all", action="store_true", help="torch.compile every workload, not just those with a goal for it")
     add("--python", type=Path, default=python, help="an interpreter with PyTorch (default: the one in .cache/peers)")
     add("--model", type=Path, metavar="FOLDER", help="a BERT sentence encoder from Hugging Face, for the suite embed")
+    add("--gguf", type=Path, nargs="+", default=[], metavar="FILE", help="language models, for the suite generate")
     add("--shared", type=Path, default=ROOT.parent / "shared", metavar="FOLDER", help="holds workloads/ and tools/")
     add("--programs", type=Path, default=ROOT / "build/bin", metavar="FOLDER", help="holds the built programs")
     add("--json", type=Path, default=ROOT / "build/bench.json", metavar="FILE", help="(default: build/bench.json)")
     add("--plot", type=Path, default=ROOT / "build/bench.svg", metavar="FILE", help="(default: build/bench.svg)")
     args = parser.parse_args()
 
-    known = [*sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*")), "workloads", "embed"]
+    known = sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*"))
+    known += ["workloads", "embed", "generate"]
     if unknown := [name for name in args.suites if name not in known]:
         parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
     if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
@@ -68,11 +72,16 @@ def wants(args: argparse.Namespace, row: str) -> bool:
 
 
 def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | None:
+    setup = Setup(args.programs, args.shared, args.python, args.seconds, args.rounds, args.compile_all)
+    if name == "generate":
+        if not args.gguf:
+            print("\ngenerate is absent: it needs --gguf, and llama-cpp-python in --python")
+        models = [path for path in args.gguf if wants(args, f"generate/{path.stem}")]
+        return run_models(setup, models, args.cores, errors) if models else None
     if name == "workloads":
         folders = sorted(path.parent for path in args.shared.glob("workloads/*/program.json"))
         if not folders:
             print(f"\nworkloads are absent: {args.shared} has none")
-        setup = Setup(args.programs, args.shared, args.python, args.seconds, args.rounds, args.compile_all)
         chosen = [folder for folder in folders if wants(args, f"workloads/{folder.name}")]
         return run_workloads(setup, chosen, args.cores, errors) if chosen else None
     if name != "embed":
