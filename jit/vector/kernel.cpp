@@ -10,6 +10,7 @@
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
 #include "jit/support/text.hpp"
+#include "jit/vector/byte_lanes.hpp"
 #include "jit/vector/drivers.hpp"
 #include "jit/vector/lane_calls.hpp"
 #include "jit/vector/layout_costs.hpp"
@@ -172,6 +173,15 @@ class AdaptiveKernel final : public VectorKernel {
   const Passes* usual_ = nullptr;
 };
 
+std::shared_ptr<const VectorKernel> make_kernel(Dataflow flow, const Target& target, VectorKernelOptions options) {
+  const std::optional<VectorProgram> packed = pack_bytes(flow);
+  if (!packed) return std::make_shared<AdaptiveKernel>(std::move(flow), target, options);
+  auto plain = std::make_shared<AdaptiveKernel>(flow, target, options);
+  options.max_columns.reset();  // Rows may be joined.
+  if (options.task_elements) options.task_elements = divide_up(*options.task_elements, 4);
+  return with_byte_lanes(flow, plain, std::make_shared<AdaptiveKernel>(finish_program(*packed), target, options));
+}
+
 /// The kernels that are in use, by their content.
 class SharedKernels {
  public:
@@ -204,7 +214,7 @@ std::shared_ptr<const VectorKernel> compile_vector(Dataflow flow, const Target& 
                     flow.identity();
   std::shared_ptr<const VectorKernel> kernel = shared.find(key);
   if (kernel != nullptr) return kernel;
-  kernel = std::make_shared<AdaptiveKernel>(std::move(flow), target, options);
+  kernel = make_kernel(std::move(flow), target, options);
   shared.add(std::move(key), kernel);
   return kernel;
 }

@@ -64,6 +64,9 @@ class VectorProgram {
     bool overwrites_input;
   };
 
+  /// For a store whose node is in the graph already.
+  void add_store(Store store) { stores_.push_back(store); }
+
   [[nodiscard]] lanes::LaneGraph& graph() { return graph_; }
   [[nodiscard]] const lanes::LaneGraph& graph() const { return graph_; }
   [[nodiscard]] const std::vector<VectorOperand>& operands() const { return operands_; }
