@@ -15,9 +15,39 @@ namespace {
 
 constexpr std::int64_t most_chunks = 64;
 constexpr std::int64_t least_chunk = 1 << 13;
-constexpr int most_bucket_bits = 8;
+constexpr int most_bucket_bits = 10;
 
 int width_of(std::uint64_t value) { return static_cast<int>(std::bit_width(value)); }
+
+void sort_any(std::span<std::uint64_t> words) {
+  thread_local const hwy::Sorter sorter;
+  sorter(words.data(), words.size(), hwy::SortAscending());
+}
+
+/// Words that are spread evenly are nearly in order once they are dealt to as many bins as there are words.
+void sort_words(std::span<std::uint64_t> words) {
+  constexpr std::size_t most_words = 8192, crowd = 24;
+  if (words.size() < 64 || words.size() > most_words) return sort_any(words);
+  std::uint64_t low = UINT64_MAX, high = 0;
+  for (const std::uint64_t word : words) {
+    low = std::min(low, word);
+    high = std::max(high, word);
+  }
+  const int shift = std::max(width_of(high - low) - width_of(words.size()), 0);
+  std::array<std::uint16_t, 2 * most_words> bins;
+  const std::span cursors(bins.data(), ((high - low) >> shift) + 1);
+  std::ranges::fill(cursors, 0);
+  for (const std::uint64_t word : words) ++cursors[(word - low) >> shift];
+  if (std::ranges::max(cursors) > crowd) return sort_any(words);
+  for (std::uint16_t start = 0; std::uint16_t & cursor : cursors) start += std::exchange(cursor, start);
+  std::array<std::uint64_t, most_words> dealt;
+  for (const std::uint64_t word : words) dealt[cursors[(word - low) >> shift]++] = word;
+  for (std::size_t next = 0; next < words.size(); ++next) {
+    std::size_t at = next;
+    for (; at > 0 && words[at - 1] > dealt[next]; --at) words[at] = words[at - 1];
+    words[at] = dealt[next];
+  }
+}
 
 class LongSort {
  public:
@@ -108,8 +138,7 @@ class LongSort {
 
   /// Sorts words whose keys differ only in their last `bits`. Those that tie go on to the bits that were left over.
   void sort(std::span<std::uint64_t> words, int bits) const {
-    thread_local const hwy::Sorter sorter;
-    sorter(words.data(), words.size(), hwy::SortAscending());
+    sort_words(words);
     const int rest = left_over(bits);
     for (std::size_t first = 0, end = 1; rest > 0 && first < words.size(); first = end++) {
       while (end < words.size() && (words[end] ^ words[first]) >> place_bits_ == 0) ++end;

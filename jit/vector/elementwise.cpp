@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "dsl/elementwise.hpp"
-#include "jit/vector/lane_calls.hpp"
+#include "jit/vector/division.hpp"
 #include "jit/vector/math.hpp"
 #include "jit/vector/typed_lanes.hpp"
 
@@ -114,15 +114,16 @@ Lanes classify(Lanes x, const Test& test) {
                            : classify(x.program->float_constant(0), test);
 }
 
-template <FloatFunction of_floats, LongFunction of_integers>
-Lanes by_lane(Operands x) {
+template <Division kind>
+Lanes divided(Operands x) {
   VectorProgram& program = *x[0].program;
-  if (is_float(x[0].dtype)) return lanes_of(program, call(of_floats, floats_of(x[0]), floats_of(x[1])), x[0].dtype);
-  return wrapped(lanes_of(program, call(of_integers, longs_of(x[0]), longs_of(x[1])), x[0].dtype));
+  if (is_float(x[0].dtype)) return lanes_of(program, divide(kind, floats_of(x[0]), floats_of(x[1])), x[0].dtype);
+  return wrapped(lanes_of(program, divide(kind, longs_of(x[0]), longs_of(x[1])), x[0].dtype));
 }
 
 Lanes power(Operands x) {
-  return is_float(x[0].dtype) ? on_floats(lanes::pow, x[0], x[1]) : by_lane<FloatFunction::pow, LongFunction::pow>(x);
+  if (is_float(x[0].dtype)) return on_floats([](Floats a, Floats b) { return lanes::pow(a, b); }, x[0], x[1]);
+  return wrapped(lanes_of(*x[0].program, lanes::pow(longs_of(x[0]), longs_of(x[1])), x[0].dtype));
 }
 
 Floats reciprocal(Floats x) { return 1 / x; }
@@ -175,9 +176,9 @@ constexpr LaneOp lane_op_rows[] = {
     {sub_op, arithmetic<std::minus<>>},
     {mul_op, arithmetic<std::multiplies<>>, multiplies},
     {div_op, [](Operands x) { return on_floats(std::divides{}, x[0], x[1]); }},
-    {floor_divide_op, by_lane<FloatFunction::floor_divide, LongFunction::floor_divide>, of_a_quotient},
-    {remainder_op, by_lane<FloatFunction::remainder, LongFunction::remainder>, of_a_remainder},
-    {fmod_op, by_lane<FloatFunction::fmod, LongFunction::fmod>, of_a_remainder},
+    {floor_divide_op, divided<Division::floor_divide>, of_a_quotient},
+    {remainder_op, divided<Division::remainder>, of_a_remainder},
+    {fmod_op, divided<Division::fmod>, of_a_remainder},
     {pow_op, power, multiplies},
     {maximum_op, [](Operands x) { return larger(x[0], x[1]); }, picks},
     {minimum_op, [](Operands x) { return smaller(x[0], x[1]); }, picks},

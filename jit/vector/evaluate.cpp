@@ -56,6 +56,7 @@ std::uint32_t evaluate(Op op, std::uint32_t a, std::uint32_t b, std::uint32_t c)
     case Op::add_i32: return a + b;
     case Op::sub_i32: return a - b;
     case Op::mul_i32: return a * b;
+    case Op::mul_high: return static_cast<std::uint32_t>(std::uint64_t{a} * b >> 32);
     case Op::min_i32: return std::min(i, j);
     case Op::max_i32: return std::max(i, j);
     case Op::eq_i32: return mask(i == j);

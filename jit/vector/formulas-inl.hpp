@@ -1,7 +1,8 @@
 // The math functions. Include this where operators-inl.hpp is in scope, inside an unnamed namespace.
 //
-// Each must keep its accuracy when `mul_add` rounds twice, as it does on CPUs without FMA. A NaN that one returns is
-// its argument's or the standard one, which lets the rounding to bf16 skip its test.
+// Each must keep its accuracy when `mul_add` rounds twice, as it does on CPUs without FMA. `exact_mul_add`, which the
+// includer defines, never rounds its product, and is slow there. A NaN that a formula returns is an argument's or the
+// standard one, which lets the rounding to bf16 skip its test.
 
 // From scripts/fit_polynomials.py, lowest power first.
 constexpr std::array exp_terms = {0.999999702F, 0.499991477F, 0.166676521F, 0.04189815F, 0.00828932971F};
@@ -99,12 +100,21 @@ struct Logarithm {
   Floats exponent, log_of_m;
 };
 
-Logarithm split_logarithm(Floats x) {
+/// x = 2^exponent * (1 + f), with the same m.
+struct Normalised {
+  Floats exponent, f;
+};
+
+Normalised normalise(Floats x) {
   const Mask subnormal = less(x, std::numeric_limits<float>::min());
   const Ints bits = bits_of(select(subnormal, x * 0x1p23F, x));
   const Ints exponent = (bits - std::bit_cast<std::int32_t>(std::numbers::sqrt2_v<float> / 2)) >> fraction_bits;
-  const Floats f = from_bits(bits - (exponent << fraction_bits)) - 1;
-  return {to_floats(exponent - (subnormal & 23)), mul_add(f * f, polynomial(f, log_terms), f)};
+  return {to_floats(exponent - (subnormal & 23)), from_bits(bits - (exponent << fraction_bits)) - 1};
+}
+
+Logarithm split_logarithm(Floats x) {
+  const auto [exponent, f] = normalise(x);
+  return {exponent, mul_add(f * f, polynomial(f, log_terms), f)};
 }
 
 Floats natural(Logarithm parts) {
@@ -204,6 +214,26 @@ Floats gelu_tanh(Floats x) {
   return x / (exp2_of_normal(clamp(exponent, -127, 128)) + 1);
 }
 
+// The rounded quotient is at most one too high, and the product's difference from `a` is always a float.
+Floats short_fmod(Floats a, Floats b) {
+  const Floats rest = exact_mul_add(-to_floats(to_ints(abs(a) / abs(b))), abs(b), abs(a));
+  return with_sign_of(a, select(less(rest, 0), rest + abs(b), rest));
+}
+
+#include "jit/vector/power-inl.hpp"
+
+template <Floats (*function)(Floats)>
+Floats of_first(Floats x, Floats /*unused*/) {
+  return function(x);
+}
+
 /// In the order of `Formula`.
-constexpr std::array formulas = {
-    exp, exp_of_nonpositive, exp2, expm1, log, log2, log1p, sin, cos, tanh, erf, sigmoid, silu, gelu, gelu_tanh};
+constexpr std::array formulas = {of_first<exp>,       of_first<exp_of_nonpositive>,
+                                 of_first<exp2>,      of_first<expm1>,
+                                 of_first<log>,       of_first<log2>,
+                                 of_first<log1p>,     of_first<sin>,
+                                 of_first<cos>,       of_first<tanh>,
+                                 of_first<erf>,       of_first<sigmoid>,
+                                 of_first<silu>,      of_first<gelu>,
+                                 of_first<gelu_tanh>, power,
+                                 short_fmod};

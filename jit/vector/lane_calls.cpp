@@ -3,20 +3,14 @@
 #include <bit>
 #include <cmath>
 
+#include "jit/vector/huge_angles.hpp"
+
 namespace tilery::detail::lanes {
 namespace {
 
 using Long = std::int64_t;
 
-float float_pow(float a, float b) { return std::pow(a, b); }
-/// Below 2^24 a quotient of floats is whole or at least 2^-24 from that, so rounding it to a double keeps its floor.
-bool has_short_quotient(double a, double b) { return std::abs(a) < std::abs(b) * 0x1p24 && std::isfinite(b); }
-
-float float_fmod(float a, float b) {
-  if (!has_short_quotient(a, b)) return std::fmod(a, b);
-  const double whole = static_cast<std::int32_t>(double{a} / b);
-  return std::copysign(static_cast<float>(a - whole * b), a);
-}
+float float_fmod(float a, float b) { return std::fmod(a, b); }
 
 float float_remainder(float a, float b) {
   const float rest = float_fmod(a, b);
@@ -26,19 +20,17 @@ float float_remainder(float a, float b) {
 
 // The floor of a rounded quotient can be one too high, so this takes the exact remainder off first.
 float float_floor_divide(float a, float b) {
-  if (has_short_quotient(a, b)) {
-    const double quotient = double{a} / b;
-    const auto whole = static_cast<std::int32_t>(quotient);
-    return static_cast<float>(std::copysign(whole - (whole > quotient ? 1 : 0), quotient));
-  }
   if (b == 0) return a / b;
   const double rest = std::fmod(a, b);
   const double quotient = std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
   return quotient == 0 ? std::copysign(0.0F, a / b) : static_cast<float>(quotient);
 }
 
-float float_sin(float x) { return x == 0 ? x : static_cast<float>(std::sin(double{x})); }
-float float_cos(float x) { return x == 0 ? 1 : static_cast<float>(std::cos(double{x})); }
+float float_sin(float x) {
+  const auto sign = std::bit_cast<std::uint32_t>(x) & sign_bit;
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(huge_turned_sine(x, 0)) ^ sign);
+}
+float float_cos(float x) { return huge_turned_sine(x, 1); }
 
 Long long_pow(Long base, Long exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
@@ -67,22 +59,27 @@ Long saturate(float whole) {
 
 Long join(std::uint32_t low, std::uint32_t high) { return static_cast<Long>(std::uint64_t{high} << 32 | low); }
 
-template <auto function>
-Fault each_float(LaneWords a, LaneWords b, LaneWords /*c*/, LaneWords /*d*/, std::uint32_t* results,
+template <float (*function)(float)>
+Fault each_float(LaneWords a, LaneWords /*b*/, LaneWords /*c*/, LaneWords /*d*/, std::uint32_t* results,
                  int count) noexcept {
   for (int lane = 0; lane < count; ++lane) {
-    const auto x = std::bit_cast<float>(a[lane]);
-    if constexpr (std::invocable<decltype(function), float>) {
-      results[lane] = std::bit_cast<std::uint32_t>(function(x));
-    } else {
-      results[lane] = std::bit_cast<std::uint32_t>(function(x, std::bit_cast<float>(b[lane])));
-    }
+    results[lane] = std::bit_cast<std::uint32_t>(function(std::bit_cast<float>(a[lane])));
   }
   return nullptr;
 }
 
-constexpr std::array<Fault, 4> division_names = {nullptr, "fmod", "remainder", "floor_divide"};
-constexpr std::array long_functions = {long_pow, long_fmod, long_remainder, long_floor_divide};
+template <float (*function)(float, float)>
+Fault each_marked_pair(LaneWords mask, LaneWords a, LaneWords b, LaneWords /*d*/, std::uint32_t* results,
+                       int count) noexcept {
+  for (int lane = 0; lane < count; ++lane) {
+    const float result = mask[lane] != 0 ? function(std::bit_cast<float>(a[lane]), std::bit_cast<float>(b[lane])) : 0;
+    results[lane] = std::bit_cast<std::uint32_t>(result);
+  }
+  return nullptr;
+}
+
+constexpr std::array<Fault, 4> division_names = {"fmod", "remainder", "floor_divide", nullptr};
+constexpr std::array long_functions = {long_fmod, long_remainder, long_floor_divide, long_pow};
 
 template <int function, int shift>
 Fault each_long(LaneWords a, LaneWords b, LaneWords c, LaneWords d, std::uint32_t* results, int count) noexcept {
@@ -112,21 +109,29 @@ Fault each_to_float(LaneWords /*a*/, LaneWords b, LaneWords c, LaneWords /*d*/, 
 }
 
 /// Where each group starts in `functions`. An i64 result has an entry for each half.
-enum Entry : std::uint32_t { of_floats = 0, of_longs = 4, to_long = 12, to_float = 14, sine, cosine, entries };
+enum Entry : std::uint32_t {
+  of_floats = 0,
+  of_longs = 3,
+  power = 9,
+  to_long = 11,
+  to_float = 13,
+  sine,
+  cosine,
+  entries
+};
 
 constexpr std::array<LaneFunction, entries> functions = {{
-    {each_float<float_pow>, "pow"},
-    {each_float<float_fmod>, "fmod"},
-    {each_float<float_remainder>, "remainder"},
-    {each_float<float_floor_divide>, "floor_divide"},
-    {each_long<0, 0>, "pow"},
-    {each_long<0, 32>, "pow"},
-    {each_long<1, 0>, "fmod"},
-    {each_long<1, 32>, "fmod"},
-    {each_long<2, 0>, "remainder"},
-    {each_long<2, 32>, "remainder"},
-    {each_long<3, 0>, "floor_divide"},
-    {each_long<3, 32>, "floor_divide"},
+    {each_marked_pair<float_fmod>, "fmod with huge quotients", true},
+    {each_marked_pair<float_remainder>, "remainder with huge quotients", true},
+    {each_marked_pair<float_floor_divide>, "floor_divide with huge quotients", true},
+    {each_long<0, 0>, "fmod"},
+    {each_long<0, 32>, "fmod"},
+    {each_long<1, 0>, "remainder"},
+    {each_long<1, 32>, "remainder"},
+    {each_long<2, 0>, "floor_divide"},
+    {each_long<2, 32>, "floor_divide"},
+    {each_long<3, 0>, "pow"},
+    {each_long<3, 32>, "pow"},
     {each_to_long<0>, "casts to i64 beyond 32 bits", true},
     {each_to_long<32>, "casts to i64 beyond 32 bits", true},
     {each_to_float, "casts from i64 beyond 32 bits", true},
@@ -142,16 +147,20 @@ Result call_entry(std::uint32_t entry, First first, Others... others) {
   return {*first.graph(), first.graph()->add(node)};
 }
 
-}  // namespace
-
-Floats call(FloatFunction function, Floats a, Floats b) {
-  return call_entry<Floats>(of_floats + static_cast<std::uint32_t>(function), a, b);
-}
-
-Longs call(LongFunction function, Longs a, Longs b) {
-  const std::uint32_t low = of_longs + 2 * static_cast<std::uint32_t>(function);
+Longs call_for_halves(std::uint32_t low, Longs a, Longs b) {
   return {call_entry<Ints>(low, a.low, a.high, b.low, b.high), call_entry<Ints>(low + 1, a.low, a.high, b.low, b.high)};
 }
+
+}  // namespace
+
+Floats call_where(Mask mask, Division kind, Floats a, Floats b) {
+  return call_entry<Floats>(of_floats + static_cast<std::uint32_t>(kind), mask, a, b);
+}
+
+Longs call(Division kind, Longs a, Longs b) {
+  return call_for_halves(of_longs + 2 * static_cast<std::uint32_t>(kind), a, b);
+}
+Longs pow(Longs base, Longs exponent) { return call_for_halves(power, base, exponent); }
 
 Floats huge_sin(Floats x) { return call_entry<Floats>(sine, x); }
 Floats huge_cos(Floats x) { return call_entry<Floats>(cosine, x); }

@@ -8,11 +8,12 @@
 
 namespace tilery::detail::lanes {
 
-enum class FloatFunction { pow, fmod, remainder, floor_divide };
-enum class LongFunction { pow, fmod, remainder, floor_divide };
+enum class Division { fmod, remainder, floor_divide };
 
-Floats call(FloatFunction function, Floats a, Floats b);
-Longs call(LongFunction function, Longs a, Longs b);
+/// Lanes outside the mask get an unspecified result, and cost little.
+Floats call_where(Mask mask, Division kind, Floats a, Floats b);
+Longs call(Division kind, Longs a, Longs b);
+Longs pow(Longs base, Longs exponent);
 
 /// For arguments too large for the vector formulas. Lanes that hold +0 get an unspecified result, and cost little.
 Floats huge_sin(Floats x);

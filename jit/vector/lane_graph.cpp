@@ -16,8 +16,8 @@ constexpr std::uint32_t all_ones = ~0U;
 
 bool commutes(Op op) {
   constexpr std::array ops = {Op::add_f32,     Op::mul_f32, Op::mul_add, Op::mul_sub, Op::neg_mul_add, Op::minimum_f32,
-                              Op::maximum_f32, Op::eq_f32,  Op::ne_f32,  Op::add_i32, Op::mul_i32,     Op::min_i32,
-                              Op::max_i32,     Op::eq_i32,  Op::bit_and, Op::bit_or,  Op::bit_xor};
+                              Op::maximum_f32, Op::eq_f32,  Op::ne_f32,  Op::add_i32, Op::mul_i32,     Op::mul_high,
+                              Op::min_i32,     Op::max_i32, Op::eq_i32,  Op::bit_and, Op::bit_or,      Op::bit_xor};
   return std::find(ops.begin(), ops.end(), op) != ops.end();
 }
 
@@ -107,6 +107,7 @@ int LaneGraph::simplify_with_constant(const Node& node, std::uint32_t second) {
   if (neutral_bits(node.op) == second) return first;
   switch (node.op) {
     case Op::mul_i32:
+    case Op::mul_high:
     case Op::bit_and: return second == 0 ? constant(0) : none;
     case Op::div_f32:
       return has_exact_reciprocal(number) ? add(Op::mul_f32, first, constant(std::bit_cast<std::uint32_t>(1 / number)))

@@ -5,7 +5,7 @@
 namespace tilery::detail::lanes {
 
 LayoutCosts::LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, const Target& target)
-    : uses_(uses), reductions_(flow.reductions), group_lanes_(target.traits.group_lanes) {
+    : uses_(uses), reductions_(flow.reductions), in_passes_(target.traits.group_lanes > 0) {
   for (std::size_t id = 0; id < flow.nodes.size(); ++id) {
     if (flow.variations[id].along_columns) per_vector_ += cost_of(flow.nodes[id]);
   }
@@ -52,13 +52,13 @@ std::int64_t LayoutCosts::cost(std::int64_t rows, std::int64_t columns, int gath
   constexpr std::int64_t per_outer_step = 8;
   constexpr std::int64_t per_reduction = 16;  // Combining the lanes, or waiting for the partial results in memory.
 
-  const bool in_groups = group_lanes_ > 0;
   const std::int64_t inner = along_rows ? rows : columns;
-  const std::int64_t per_tail = inner < lanes || in_groups ? 24 : 10;  // A longer row can repeat lanes instead.
+  const std::int64_t per_tail = inner < lanes ? 24 : 10;  // A longer row can repeat lanes instead.
   const std::int64_t outer = along_rows ? columns : rows;
-  const std::int64_t vectors =
-      in_groups ? divide_up(inner, group_lanes_) * (group_lanes_ / lanes) : divide_up(inner, lanes);
-  const std::int64_t overhead = (per_outer_step + reductions_ * per_reduction) * (in_groups ? 2 : 1) +
+  const std::int64_t vectors = divide_up(inner, lanes);
+  // With a pass for each op, every one of them starts each row anew.
+  const std::int64_t overhead = per_outer_step + reductions_ * per_reduction * (in_passes_ ? 2 : 1) +
+                                (in_passes_ ? per_vector_ * (reductions_ > 0 ? 3 : 1) : 0) +
                                 (inner % lanes != 0 ? per_tail * std::max<std::int64_t>(reductions_, 1) : 0);
   return outer * (vectors * per_vector_ + inner * gathered * gather_cost / lanes + overhead);
 }

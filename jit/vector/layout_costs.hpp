@@ -34,7 +34,7 @@ class LayoutCosts {
   std::span<const OperandUse> uses_;
   std::int64_t per_vector_ = 2;
   std::int64_t reductions_;
-  std::int64_t group_lanes_;
+  bool in_passes_;
 };
 
 }  // namespace tilery::detail::lanes

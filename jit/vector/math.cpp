@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "jit/vector/huge_angles.hpp"
 #include "jit/vector/lane_calls.hpp"
 
 namespace tilery::detail::lanes {
@@ -11,8 +12,6 @@ namespace {
 namespace as_nodes {
 #include "jit/vector/formulas-inl.hpp"
 }  // namespace as_nodes
-
-constexpr float huge_angle = 0x1p16F;
 
 /// Whether `bound` is known to be NaN or at least `value`, as the maximum of a softmax is.
 bool bounds(const LaneGraph& graph, int bound, int value, int depth = 2) {
@@ -32,16 +31,24 @@ Floats unless_huge(Floats x, Floats usual, Floats (*of_huge)(Floats)) {
   return select(huge, of_huge(from_bits(bits_of(x) & huge)), usual);
 }
 
+/// `y` is `none` for a formula of one argument.
+Floats add_formula(LaneGraph& graph, Formula formula, int x, int y) {
+  const Node node{.op = Op::formula, .immediate = static_cast<std::uint32_t>(formula), .arguments = {x, y, none, none}};
+  const bool is_constant = graph.constant_at(x) && (y == none || graph.constant_at(y));
+  return is_constant ? expand_formula(graph, node) : Floats(graph, graph.add(node));
+}
+
 }  // namespace
 
-Floats expand_formula(Formula formula, Floats x) { return as_nodes::formulas[static_cast<std::size_t>(formula)](x); }
+Floats expand_formula(LaneGraph& graph, const Node& formula) {
+  return as_nodes::formulas[formula.immediate]({graph, formula.arguments[0]}, {graph, formula.arguments[1]});
+}
+
+Floats apply_formula(Formula formula, Floats x, Floats y) { return add_formula(*x.graph(), formula, x.id(), y.id()); }
 
 Floats apply_formula(Formula formula, Floats x) {
   if (formula == Formula::exp && is_never_positive(x)) formula = Formula::exp_of_nonpositive;
-  LaneGraph& graph = *x.graph();
-  const Node node{
-      .op = Op::formula, .immediate = static_cast<std::uint32_t>(formula), .arguments = {x.id(), none, none, none}};
-  const Floats usual = graph.constant_at(x.id()) ? expand_formula(formula, x) : Floats(graph, graph.add(node));
+  const Floats usual = add_formula(*x.graph(), formula, x.id(), none);
   if (formula != Formula::sin && formula != Formula::cos) return usual;
   return unless_huge(x, usual, formula == Formula::sin ? huge_sin : huge_cos);
 }
@@ -59,7 +66,7 @@ Floats pow(Floats base, Floats exponent) {
   if (is(4)) return as_nodes::squared(base * base);
   if (is(-1)) return 1 / base;
   if (is(-2)) return as_nodes::squared(1 / base);
-  if (!is(0.5F) && !is(-0.5F) && !is(1.5F)) return call(FloatFunction::pow, base, exponent);
+  if (!is(0.5F) && !is(-0.5F) && !is(1.5F)) return apply_formula(Formula::pow, base, exponent);
   // Unlike sqrt, pow takes -0 and -infinity as positive.
   const Floats root = select(equal(base, -infinity), infinity, abs(sqrt(base)));
   if (is(1.5F)) return root * abs(base);

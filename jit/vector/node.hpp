@@ -58,6 +58,7 @@ enum class Op : std::uint8_t {
   add_i32,
   sub_i32,
   mul_i32,
+  mul_high,  ///< The upper word of the unsigned product.
   min_i32,
   max_i32,
   eq_i32,
@@ -90,7 +91,10 @@ enum class Formula {
   sigmoid,
   silu,
   gelu,
-  gelu_tanh
+  gelu_tanh,
+  // These take two arguments.
+  pow,
+  short_fmod,  ///< For a finite divisor and a quotient below 2^23.
 };
 
 constexpr int element_bytes(Format format) {

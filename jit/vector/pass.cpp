@@ -110,9 +110,7 @@ class LoopBuilder {
     if (node.op == Op::high_half) return load(Place::row_slot, context_.schedule.slots[node.arguments[0]].high).id();
     for_each_argument(node, [&](int& argument) { argument = context_.new_ids[argument]; });
     if (node.stream != none) node.stream = stream({Place::operand, node.stream});
-    if (node.op == Op::formula && context_.expands_formulas) {
-      return expand_formula(static_cast<Formula>(node.immediate), {graph_, node.arguments[0]}).id();
-    }
+    if (node.op == Op::formula && context_.expands_formulas) return expand_formula(graph_, node).id();
     if (node.op == Op::index) return index_half(node).id();
     if (node.op == Op::reduce) return add_reduction(node, context_.schedule.slots[id]);
     if (node.op != Op::store) return graph_.add(node);

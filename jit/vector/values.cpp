@@ -8,15 +8,6 @@ namespace {
 
 Mask below_unsigned(Ints a, Ints b) { return less(a ^ sign_bit, b ^ sign_bit); }
 
-/// The upper word of an unsigned product, by long multiplication with 16-bit digits.
-Ints product_high(Ints a, Ints b) {
-  const auto low = [](Ints value) { return value & 0xffff; };
-  const auto high = [](Ints value) { return shift_unsigned(value, 16); };
-  const Ints first = high(a) * low(b) + high(low(a) * low(b));
-  const Ints second = low(a) * high(b) + low(first);
-  return high(a) * high(b) + high(first) + high(second);
-}
-
 /// A count in [0, 64), or else 64.
 Ints shift_count(Longs count) { return select(equal((count.low & ~63) | count.high, 0), count.low, 64); }
 
@@ -42,6 +33,14 @@ Longs operator-(Longs a, Longs b) { return {a.low - b.low, a.high - b.high + bel
 
 Longs operator*(Longs a, Longs b) {
   return {a.low * b.low, product_high(a.low, b.low) + a.low * b.high + a.high * b.low};
+}
+
+Longs product_high(Longs a, Longs b) {
+  const Ints zero = a.low & 0;
+  const auto product = [](Ints x, Ints y) { return Longs{x * y, product_high(x, y)}; };
+  const Longs first = product(a.high, b.low) + Longs{product_high(a.low, b.low), zero};
+  const Longs second = product(a.low, b.high) + Longs{first.low, zero};
+  return product(a.high, b.high) + Longs{first.high, zero} + Longs{second.high, zero};
 }
 
 // A negative count shifts every bit out of a word, which leaves only the terms that apply.

@@ -59,6 +59,9 @@ inline Floats round(Floats x, Rounding rounding) {
   return {*x.graph(), x.graph()->add({.op = Op::round, .immediate = mode, .arguments = {x.id(), none, none, none}})};
 }
 
+/// Every CPU that code is generated for has FMA.
+inline Floats exact_mul_add(Floats a, Floats b, Floats c) { return mul_add(a, b, c); }
+
 /// i64 lanes.
 struct Longs {
   Ints low, high;
@@ -75,6 +78,10 @@ Longs operator*(Longs a, Longs b);
 Longs operator<<(Longs a, Longs count);
 Longs operator>>(Longs a, Longs count);
 Mask less(Longs a, Longs b);
+
+/// The upper half of the unsigned product.
+inline Ints product_high(Ints a, Ints b) { return primitive<Ints, Op::mul_high>(a, b); }
+Longs product_high(Longs a, Longs b);
 
 inline Longs operator&(Longs a, Longs b) { return {a.low & b.low, a.high & b.high}; }
 inline Longs operator|(Longs a, Longs b) { return {a.low | b.low, a.high | b.high}; }

@@ -18,7 +18,8 @@ constexpr std::string_view with_equal_widths =
     " vpaddb vpaddw vpaddd vpaddq vpsubb vpsubw vpsubd vpsubq vpmullw vpmulld vpmaddwd vpmaddubsw vpabsb vpabsw vpabsd"
     " vpsignb vpminsd vpmaxsd vpminub vpmaxub vpcmpeqb vpcmpeqw vpcmpeqd vpcmpgtb vpcmpgtw vpcmpgtd vpsllw vpslld"
     " vpsllq vpsrlw vpsrld vpsrlq vpsraw vpsrad vpsllvd vpsrlvd vpsravd vpshufb vpshufd vpalignr vpackssdw vpacksswb"
-    " vpackusdw vpackuswb vpunpcklbw vpunpckhbw vpunpcklwd vpunpckhwd vpunpckldq vpunpckhdq vpunpcklqdq vpunpckhqdq ";
+    " vpackusdw vpackuswb vpunpcklbw vpunpckhbw vpunpcklwd vpunpckhwd vpunpckldq vpunpckhdq vpunpcklqdq vpunpckhqdq"
+    " vpmuludq ";
 constexpr std::string_view conversions =
     " vcvtph2ps vcvtps2ph vpmovsxbw vpmovsxbd vpmovsxwd vpmovzxbw vpmovzxbd vpmovzxwd ";
 

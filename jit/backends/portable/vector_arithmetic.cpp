@@ -79,29 +79,31 @@ void run_reduction(const Instruction& instruction, Strip& strip) {
   Walker factors(strip, instruction.arguments[1]);
   Walker partials(strip, instruction.result);
   const Vector identity = splat(instruction.node.immediate);
-  const auto term = [&](int i) HWY_ATTR {
-    return of_products ? combine<Op::mul_f32>(values[i * vector_lanes], factors[i * vector_lanes])
-                       : values[i * vector_lanes];
-  };
+  const auto term = [](Vector value, Vector factor)
+                        HWY_ATTR { return of_products ? combine<Op::mul_f32>(value, factor) : value; };
   const int count = strip.count;
   const bool starts = strip.position == 0;
+  // A last vector that is not whole steps back, unless it is also the first.
+  const int grouped = count & -group_lanes, whole = count & -vector_lanes, last = HWY_MAX(count - vector_lanes, 0);
+  const auto is_new = hn::AndNot(hn::FirstN(WordTag(), whole - last), hn::FirstN(WordTag(), count - last));
   for (int rows = strip.rows; rows > 0; --rows, values.next_row(), factors.next_row(), partials.next_row()) {
     Vector totals[group_vectors];
     HWY_UNROLL(4)
     for (int i = 0; i < group_vectors; ++i) totals[i] = starts ? identity : partials[i * vector_lanes];
-    int left = count;
-    for (; left >= group_lanes; left -= group_lanes, values.next_group(), factors.next_group()) {
+    for (int lane = 0; lane < grouped; lane += group_lanes, values.next_group(), factors.next_group()) {
       HWY_UNROLL(4)
-      for (int i = 0; i < group_vectors; ++i) totals[i] = combine<op>(totals[i], term(i));
+      for (int i = 0; i < group_vectors; ++i)
+        totals[i] = combine<op>(totals[i], term(values[i * vector_lanes], factors[i * vector_lanes]));
+    }
+    HWY_UNROLL(1)
+    for (int lane = grouped; lane < whole; lane += vector_lanes)
+      totals[0] = combine<op>(totals[0], term(values.at(lane), factors.at(lane)));
+    if (whole < count) {
+      const Vector fresh = hn::IfThenElse(is_new, term(values.at(last), factors.at(last)), identity);
+      totals[group_vectors - 1] = combine<op>(totals[group_vectors - 1], fresh);
     }
     HWY_UNROLL(4)
-    for (int i = 0; i < group_vectors; ++i, left -= vector_lanes) {
-      if (left > 0) {
-        const auto valid = hn::FirstN(WordTag(), std::min(left, vector_lanes));
-        totals[i] = combine<op>(totals[i], hn::IfThenElse(valid, term(i), identity));
-      }
-      partials.set(i * vector_lanes, totals[i]);
-    }
+    for (int i = 0; i < group_vectors; ++i) partials.set(i * vector_lanes, totals[i]);
   }
 }
 
@@ -197,6 +199,8 @@ Instruction::Function choose_arithmetic(const Node& node) {
   return function_among(node, std::make_integer_sequence<int, arithmetic_ops>{});
 }
 
+int count_lanes() { return vector_lanes; }
+
 Instruction::Function choose_finish(const Node& node) { return reducers_for(node).finish; }
 
 }  // namespace tilery::detail::lanes::HWY_NAMESPACE
@@ -207,6 +211,9 @@ namespace tilery::detail::lanes {
 
 HWY_EXPORT(choose_arithmetic);
 HWY_EXPORT(choose_finish);
+HWY_EXPORT(count_lanes);
+
+int lanes_of_a_vector() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
 
 Instruction::Function arithmetic_function(const Node& node) { return HWY_DYNAMIC_DISPATCH(choose_arithmetic)(node); }
 Instruction::Function finishing_function(const Node& reduction) {

@@ -60,19 +60,21 @@ class HighwayLoop final : public CompiledLoop {
     run_all(listing_.outer, strip);
     for (; strip.position < count; strip.position += strip.count) {
       strip.count = static_cast<int>(std::min<std::int64_t>(strip_lanes, count - strip.position));
-      if (strip.count >= 4 * group_lanes) strip.count &= -group_lanes;  // A tail must copy, so it is kept short.
+      if (strip.count >= 4 * group_lanes) strip.count &= -group_lanes;  // Whole groups are faster.
       for (const int stream : listing_.in_place_streams) {
         strip.bases[first_stream_base + stream] = {strip.first_element<std::uint32_t>(stream, 0),
                                                    strip.cursors[stream].outer_stride / 4};
       }
       aim_lookahead(strip);
-      run_all(strip.count % group_lanes == 0 ? listing_.body : listing_.tail, strip);
+      const bool fits_memory = listing_.accumulates ? strip.count % lanes_ == 0 : strip.count >= lanes_;
+      run_all(fits_memory ? listing_.body : listing_.tail, strip);
     }
     strip.position = 0;
     run_all(listing_.finish, strip);
   }
 
   Listing listing_;
+  int lanes_ = lanes_of_a_vector();
   std::size_t streams_;
   SmallBuffer<std::uint32_t, 16> constants_;  ///< An aligned copy.
 };

@@ -49,13 +49,25 @@ HWY_INLINE Floats from_bits(Ints bits) { return Floats(bits.words); }
 #include "jit/vector/operators-inl.hpp"
 #pragma GCC diagnostic pop
 
+HWY_INLINE Floats exact_mul_add(Floats a, Floats b, Floats c) {
+#if HWY_NATIVE_FMA
+  return mul_add(a, b, c);
+#else
+  float lanes[3][vector_lanes];
+  for (int i = 0; const Floats each : {a, b, c}) hn::StoreU(as_floats(each.words), FloatTag(), lanes[i++]);
+  for (int i = 0; i < vector_lanes; ++i)
+    lanes[0][i] = static_cast<float>(double{lanes[0][i]} * lanes[1][i] + lanes[2][i]);
+  return Floats(as_words(hn::LoadU(FloatTag(), lanes[0])));
+#endif
+}
+
 #include "jit/vector/formulas-inl.hpp"
 
 template <std::size_t index>
 struct Compute {
-  HWY_INLINE Vector operator()(Vector a, Vector /*b*/, Vector /*c*/) const {
+  HWY_INLINE Vector operator()(Vector a, Vector b, Vector /*c*/) const {
     constexpr auto formula = formulas[index];
-    return formula(Floats(a)).words;
+    return formula(Floats(a), Floats(b)).words;
   }
 };
 

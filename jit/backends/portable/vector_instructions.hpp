@@ -9,7 +9,7 @@
 
 namespace tilery::detail::lanes {
 
-/// Instructions work on whole groups of lanes. A value that is the same in every lane takes one group.
+/// Instructions are fastest on whole groups of lanes. A value that is the same in every lane takes one group.
 inline constexpr int group_lanes = 32;
 
 /// Where an instruction finds the words of a value.
@@ -102,6 +102,9 @@ inline constexpr auto op_pairs = std::to_array<OpPair>({
     {Op::max_f32, Op::min_f32, true},
     {Op::add_f32, Op::max_f32, true},
 });
+
+/// From this count on, no instruction but an `accumulate` touches a word beyond the count.
+[[nodiscard]] int lanes_of_a_vector();
 
 /// For arithmetic, an `inner_position`, an `accumulate` or a `reduce`, on the best instruction set of this CPU.
 /// A `reduce` with two arguments sums their products.

@@ -34,8 +34,7 @@ void run_call(const Instruction& instruction, Strip& strip) {
         return strip.words(instruction.arguments[position], row) + lane * instruction.arguments[position].per_lane;
       };
       const int count = std::min(group_lanes, strip.count - lane);
-      if (function.skips_zeros && std::accumulate(argument(0), argument(0) + group_lanes, 0U, std::bit_or{}) == 0)
-        continue;
+      if (function.skips_zeros && std::accumulate(argument(0), argument(0) + count, 0U, std::bit_or{}) == 0) continue;
       strip.fault = function.run(argument(0), argument(1), argument(2), argument(3), results + lane, count);
     }
     if (instruction.result.per_lane == 0) std::fill_n(results + 1, group_lanes - 1, results[0]);
@@ -96,6 +95,7 @@ class Translator {
   Listing run() && {
     for (int id = 0; id < loop_.size(); ++id) {
       const Node& node = loop_.nodes[id];
+      if (node.op == Op::accumulate) listing_.accumulates = true;
       if (node.op == Op::store) listing_.stored_streams.push_back(node.stream);
       if (node.op == Op::prefetch && listing_.prefetches.size() < Lookahead::max_streams)
         listing_.prefetches.push_back(node);
@@ -152,7 +152,7 @@ class Translator {
     return {first_stream_base + loop_.nodes[access].stream, 0, 1};
   }
 
-  Instructions translate_body(bool whole_groups) {
+  Instructions translate_body(bool may_use_memory) {
     Instructions instructions;
     SlotPool strips;
     std::vector<int> slots(loop_.nodes.size(), none);
@@ -162,11 +162,11 @@ class Translator {
       while (next_store < loop_.size() && (next_store < id || loop_.nodes[next_store].op != Op::store)) ++next_store;
       if (node.op == Op::prefetch || (!has_effect(node.op) && last_uses_[id] == none)) continue;
       const auto is_safe_in_memory = [&](int store) { return !loop_.overwrites_inputs || last_uses_[id] <= store; };
-      if (whole_groups && accesses_adjacent_words(id, Op::load) && is_safe_in_memory(next_store)) {
+      if (may_use_memory && accesses_adjacent_words(id, Op::load) && is_safe_in_memory(next_store)) {
         registers_[id] = in_place(id);
         continue;
       }
-      const bool writes_in_place = whole_groups && is_arithmetic(node.op) && is_safe_in_memory(id + 1) &&
+      const bool writes_in_place = may_use_memory && is_arithmetic(node.op) && is_safe_in_memory(id + 1) &&
                                    accesses_adjacent_words(id + 1, Op::store) && loop_.nodes[id + 1].arguments[0] == id;
       const auto free_arguments = [&] {
         for_each_argument(node, [&](int argument) {

@@ -18,12 +18,13 @@ using Instructions = std::vector<Instruction>;
 /// A loop as lists of instructions.
 struct Listing {
   Instructions invariant{}, outer{}, finish{};
-  Instructions body{};  ///< For whole groups. It reads and writes adjacent words where they lie.
+  Instructions body{};  ///< For a vector or more. It reads and writes adjacent words where they lie.
   Instructions tail{};  ///< For any count.
   std::vector<int> in_place_streams{}, stored_streams{};
   std::vector<Node> prefetches{};  ///< Only with a formula. Beside other instructions they cost more than they gain.
   std::vector<std::uint32_t> constants{};
 
+  bool accumulates = false;  ///< The body then needs whole vectors.
   int frame_words = 0;
 };
 

@@ -133,7 +133,8 @@ HWY_INLINE void store_row(Elements<format> elements, const std::uint32_t* words,
   if (elements.adjacent == count) return;
   // The last vector overlaps the one before, but writes the same values there.
   if (elements.adjacent > 0) return store_from(count - vector_lanes, elements.first + count - vector_lanes);
-  for (int lane = 0; lane < count; lane += vector_lanes) {
+  for (int next = 0; next < count; next += vector_lanes) {
+    const int lane = HWY_MIN(next, HWY_MAX(count - vector_lanes, 0));
     Element<format> buffer[vector_lanes];
     store_from(lane, buffer);
     for (int i = 0; i < HWY_MIN(vector_lanes, count - lane); ++i)

@@ -77,6 +77,17 @@ HWY_INLINE Vector f16_bits(Vector value) {
 
 HWY_INLINE Vector bf16_bits(Vector value) { return value + splat(0x7fff) + (hn::ShiftRight<16>(value) & splat(1)); }
 
+HWY_INLINE Vector product_high(Vector a, Vector b) {
+#if HWY_TARGET == HWY_SCALAR
+  return splat(static_cast<std::uint32_t>(std::uint64_t{hn::GetLane(a)} * hn::GetLane(b) >> 32));
+#else
+  const auto upper = [](auto pairs) HWY_ATTR { return as_words(hn::ShiftRight<32>(pairs)); };
+  const hn::Repartition<std::uint64_t, WordTag> pairs;
+  const auto odd = hn::MulEven(upper(hn::BitCast(pairs, a)), upper(hn::BitCast(pairs, b)));
+  return hn::OddEven(as_words(odd), upper(hn::MulEven(a, b)));
+#endif
+}
+
 template <Op op>
 HWY_INLINE Vector on_floats(Vector a, Vector b, Vector c) {
   [[maybe_unused]] const auto x = as_floats(a), y = as_floats(b), z = as_floats(c);
@@ -110,6 +121,7 @@ HWY_INLINE Vector on_integers(Vector a, Vector b, [[maybe_unused]] Vector c) {
   if constexpr (op == Op::add_i32) return a + b;
   if constexpr (op == Op::sub_i32) return a - b;
   if constexpr (op == Op::mul_i32) return a * b;
+  if constexpr (op == Op::mul_high) return product_high(a, b);
   if constexpr (op == Op::min_i32) return as_words(hn::Min(as_ints(a), as_ints(b)));
   if constexpr (op == Op::max_i32) return as_words(hn::Max(as_ints(a), as_ints(b)));
   if constexpr (op == Op::eq_i32) return mask_words(as_ints(a) == as_ints(b));
@@ -153,17 +165,20 @@ class Walker {
       : row_(strip.words(value, 0)),
         group_(row_),
         pitch_(strip.bases[value.base].row_pitch),
+        per_lane_(value.per_lane),
         step_(value.per_lane * group_lanes) {}
 
   HWY_INLINE Vector operator[](int lane) const { return load(group_ + lane); }
   HWY_INLINE void set(int lane, Vector value) const { store(value, group_ + lane); }
+  /// From any lane of the row on.
+  HWY_INLINE Vector at(int lane) const { return load(row_ + lane * per_lane_); }
   void next_group() { group_ += step_; }
   void next_row() { group_ = row_ += pitch_; }
 
  private:
   std::uint32_t* row_;
   std::uint32_t* group_;
-  std::ptrdiff_t pitch_, step_;
+  std::ptrdiff_t pitch_, per_lane_, step_;
 };
 
 /// The compiler drops the loads of arguments that `function` ignores.
@@ -175,6 +190,20 @@ HWY_INLINE void map_lanes(const Instruction& instruction, const Strip& strip, co
   Walker c(strip, instruction.arguments[2]);
   Walker result(strip, instruction.result);
   const int count = strip.count;
+  if (count % group_lanes != 0) {
+    // The last vector steps back. It is computed first, as the results may take the place of an argument.
+    const int last_lane = HWY_MAX(count - vector_lanes, 0);
+    const bool is_uniform = instruction.result.per_lane == 0;
+    for (int rows = strip.rows; rows > 0; --rows, a.next_row(), b.next_row(), c.next_row(), result.next_row()) {
+      const Vector last = function(a.at(last_lane), b.at(last_lane), c.at(last_lane));
+      HWY_UNROLL(1)
+      for (int lane = 0; lane < last_lane; lane += vector_lanes)
+        result.set(lane, function(a.at(lane), b.at(lane), c.at(lane)));
+      result.set(last_lane, last);
+      for (int i = 1; is_uniform && i < group_vectors; ++i) result.set(i * vector_lanes, last);
+    }
+    return;
+  }
   for (int rows = strip.rows; rows > 0; --rows, a.next_row(), b.next_row(), c.next_row(), result.next_row()) {
     for (int left = count; left > 0;
          left -= group_lanes, a.next_group(), b.next_group(), c.next_group(), result.next_group()) {

@@ -62,6 +62,7 @@ void PrimitiveEmitter::binary(Op op, const Vector& result, const Vector& a, cons
     case Op::add_i32: return code_.vpaddd(result, a, b);
     case Op::sub_i32: return code_.vpsubd(result, a, b);
     case Op::mul_i32: return code_.vpmulld(result, a, b);
+    case Op::mul_high: return multiply_high(result, a, b);
     case Op::min_i32: return code_.vpminsd(result, a, b);
     case Op::max_i32: return code_.vpmaxsd(result, a, b);
     case Op::bit_and: return code_.vandps(result, a, b);
@@ -72,6 +73,17 @@ void PrimitiveEmitter::binary(Op op, const Vector& result, const Vector& a, cons
     case Op::shift_right_signed: return code_.vpsravd(result, a, b);
     default: return compare(op, result, a, b);
   }
+}
+
+// vpmuludq takes the even lanes alone.
+void PrimitiveEmitter::multiply_high(const Vector& result, const Vector& a, const Xbyak::Operand& b) {
+  const Vector odd = registers_.temporary();
+  code_.vmovshdup(odd, a);
+  code_.vmovshdup(result, b);
+  code_.vpmuludq(odd, odd, result);
+  code_.vpmuludq(result, a, b);
+  code_.vshufps(result, result, odd, 0b11'01'11'01);
+  code_.vshufps(result, result, result, 0b11'01'10'00);
 }
 
 void PrimitiveEmitter::compare(Op op, const Vector& result, const Vector& a, const Xbyak::Operand& b) {

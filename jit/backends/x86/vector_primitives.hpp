@@ -16,6 +16,7 @@ class PrimitiveEmitter {
 
  private:
   void unary(const Node& node, const Vector& result, const Vector& a);
+  void multiply_high(const Vector& result, const Vector& a, const Xbyak::Operand& b);
   void compare(Op op, const Vector& result, const Vector& a, const Xbyak::Operand& b);
   void round(Rounding rounding, const Vector& result, const Vector& a);
   void round_to_bf16(const Vector& result, const Vector& a);

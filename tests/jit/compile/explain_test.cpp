@@ -68,11 +68,13 @@ TEST_CASE("explain says why a loop is serial", "[explain]") {
 
 TEST_CASE("explain says where a step calls scalar code", "[explain]") {
   const ScopedOption backend("backend", GENERATE(from_range(compiling_backends())));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = pow(x, x); }),
+  CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(pow(y, y), i32); }),
              mentions("calls scalar code for pow\n"));
   CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(remainder(y, y + 1), f32); }),
              mentions("calls scalar code for casts from i64 beyond 32 bits, remainder\n"));
   CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = sin(matmul(x, x)); }),
              mentions("epilogue on each block, calls scalar code for sin of huge arguments"));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = exp(x); }), !mentions("scalar code"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = pow(exp(x), x); }), !mentions("scalar code"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(floor_divide(y, 3) % -7, i32); }),
+             !mentions("scalar code"));
 }

@@ -111,8 +111,7 @@ std::vector<Reference> references() {
       {"remainder", 2, [](Exact a, Exact b) { return python_remainder(std::fmod(a, b), b); },
        [](Whole a, Whole b) { return python_remainder(a % b, b); }},
       {"fmod", 2, [](Exact a, Exact b) { return std::fmod(a, b); }, [](Whole a, Whole b) { return a % b; }},
-      {"pow", 2, [](Exact a, Exact b) -> Exact { return std::pow(static_cast<float>(a), static_cast<float>(b)); },
-       whole_power},
+      {"pow", 2, nullptr, whole_power},
       on_numbers(
           "maximum", 2, [](auto a, auto b) { return a > b || std::isnan(Exact(a)) ? a : b; }, true),
       on_numbers(
@@ -205,6 +204,63 @@ TEST_CASE("a quotient just beside a whole number is divided exactly", "[vector]"
         f32, dividends, divisors, f32, [&](VectorProgram&, const Values& x) { return Values{op(name, x[0], x[1])}; },
         reference.of_floats);
   }
+}
+
+TEST_CASE("an integer is divided exactly by any constant", "[vector]") {
+  for (const Reference& reference : references()) {
+    const std::string_view name = reference.name;
+    if (name != "floor_divide" && name != "remainder" && name != "fmod") continue;
+    for (const DType dtype : {i64, i32, i8, u8}) {
+      std::vector<Exact> divisors = awkward_values(dtype);
+      std::erase(divisors, 0);
+      for (const Exact divisor : divisors) {
+        CAPTURE(name, name_of(dtype), divisor);
+        std::vector<Exact> dividends = awkward_values(dtype);
+        // The multiples of the divisor at both ends of the range, and their neighbours, are the first to go wrong.
+        for (const Exact end : {lowest_of(dtype), wrap(static_cast<Whole>(lowest_of(dtype)) - 1, dtype)}) {
+          const Whole multiple = static_cast<Whole>(end) / static_cast<Whole>(divisor) * static_cast<Whole>(divisor);
+          for (const int step : {-1, 0, 1}) dividends.push_back(wrap(multiple + step, dtype));
+        }
+        check_pairs(
+            dtype, dividends, {divisor}, dtype,
+            [&](VectorProgram& program, const Values& x) {
+              return Values{op(name, x[0], program.integer_constant(static_cast<std::int64_t>(divisor), dtype))};
+            },
+            [&](Exact a, Exact b) {
+              return wrap(reference.of_integers(static_cast<Whole>(a), static_cast<Whole>(b)), dtype);
+            });
+      }
+    }
+  }
+}
+
+TEST_CASE("pow is within an ulp of C's, with its special values, and exact where a float can be", "[vector]") {
+  std::vector<Exact> bases = awkward_values(f32), exponents = bases;
+  for (int step = 0; step < 60; ++step) {
+    bases.insert(bases.end(), {round_to(0.7L + step * 0.0123L, f32), round_to(1 + step * 0x1p-23L, f32), 3.0L + step});
+    exponents.insert(exponents.end(), {round_to(step * 8.61L - 250, f32), step % 12 + 0.0L});
+  }
+  const auto columns = std::ssize(bases), rows = std::ssize(exponents);
+  const Operand a(f32, 1, rows, columns), b(f32, 1, rows, columns), y(f32, 1, rows, columns);
+  for (int at = 0; at < rows * columns; ++at) {
+    a.set(0, at / columns, at % columns, bases[at % columns]);
+    b.set(0, at / columns, at % columns, exponents[at / columns]);
+  }
+  on_each_instruction_set([&](const Target& backend, const std::string& instruction_set) {
+    Step(backend, {a.ref, b.ref}, {y.ref}, [](VectorProgram&, const Values& x) {
+      return Values{op("pow", x[0], x[1])};
+    }).run();
+    for (int at = 0; at < rows * columns; ++at) {
+      const auto base = static_cast<double>(bases[at % columns]),
+                 exponent = static_cast<double>(exponents[at / columns]);
+      const double exact = std::pow(base, exponent);
+      const auto got = y.get<float>(0, at / columns, at % columns);
+      const double error = error_of({"pow", nullptr}, 0 * static_cast<float>(exact), exact, got);
+      if (error <= (round_to(exact, f32) == exact ? 0 : 1)) continue;
+      FAIL(instruction_set << ": " << base << ", " << exponent << " gives " << got << ", not " << exact);
+    }
+  });
+  SUCCEED();
 }
 
 TEST_CASE("two ops in a row keep the order of their operands", "[vector]") {
