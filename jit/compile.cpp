@@ -11,7 +11,9 @@
 #include "jit/passes/carried.hpp"
 #include "jit/passes/constants.hpp"
 #include "jit/passes/decompose.hpp"
+#include "jit/passes/group_scales.hpp"
 #include "jit/passes/inline.hpp"
+#include "jit/passes/late_dequantize.hpp"
 #include "jit/passes/optional_casts.hpp"
 #include "jit/passes/parallel_loops.hpp"
 #include "jit/passes/patterns.hpp"
@@ -30,6 +32,9 @@ struct GraphPass {
 
 bool rewrites_patterns(const CompileOptions& options) { return options.pattern_rewrites; }
 
+/// A product that decodes its own weights does not round them to 16 bits.
+bool fuses_weights(const CompileOptions& options) { return options.matmul_fusion && options.keep_promoted; }
+
 bool widens_bf16(const CompileOptions& options) {
   const Target& target = *options.target;
   if (!target.traits.has_plans) return false;
@@ -38,11 +43,9 @@ bool widens_bf16(const CompileOptions& options) {
 
 // Work on constants is split off between the two lists, while a `cat` of weights is still one node.
 constexpr GraphPass early_passes[] = {
-    {"rewrite_patterns", rewrite_patterns, rewrites_patterns},
-    {"inline_library_ops", inline_library_ops},
-    {"skip_optional_casts", skip_optional_casts, widens_bf16},
-    {"decompose", decompose},
-    {"simplify", simplify},
+    {"rewrite_patterns", rewrite_patterns, rewrites_patterns}, {"inline_library_ops", inline_library_ops},
+    {"skip_optional_casts", skip_optional_casts, widens_bf16}, {"decompose", decompose},
+    {"dequantize_late", dequantize_late, fuses_weights},       {"simplify", simplify},
 };
 
 constexpr GraphPass late_passes[] = {
@@ -66,7 +69,9 @@ Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOp
 Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options, const TunedTiles& tiles,
                const std::set<ValueId>& unmerged) {
   layouts.resize(graph.parameters.size());
-  Plan plan = lower(run_passes(late_passes, std::move(graph), options), layouts, options, tiles, unmerged);
+  graph = run_passes(late_passes, std::move(graph), options);
+  if (fuses_weights(options)) graph = fuse_group_scales(std::move(graph));
+  Plan plan = lower(std::move(graph), layouts, options, tiles, unmerged);
   if (options.super_kernels) plan = form_super_kernels(std::move(plan));
   return place_buffers(std::move(plan));
 }

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     for (const int cores : suite.core_counts()) {
       measure_products(suite, present, cores);
       measure_tile_loops(suite, cores);
+      measure_quantized(suite, cores);
     }
   });
 }

@@ -1,7 +1,8 @@
-// Lowers `matmul` and `quantized_matmul`, and finds the dequantisation of a right operand.
+// Lowers each kind of product, and finds the dequantisation of a right operand.
 #include <utility>
 
 #include "dsl/quantized.hpp"
+#include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/ops.hpp"
 #include "jit/routines/formats/format.hpp"
 
@@ -27,7 +28,11 @@ class MatmulLowering {
       product.b = as_right_operand(op_.fusion.memory_of(b_));
       product.b_format = &block_format(op_.node.get<std::string>("format"));
     } else {
-      if (!read_dequantised(product)) product.b = as_right_operand(narrow_view(b_));
+      if (op_.node.is(group_scaled_matmul_op)) {
+        read_groups(product);
+      } else if (!read_dequantised(product)) {
+        product.b = as_right_operand(narrow_view(b_));
+      }
       product.b.dims[product.b.dims.size() - 2].extent = product.a.dims.back().extent;
     }
 
@@ -58,14 +63,13 @@ class MatmulLowering {
     View view = narrow_view(a_);
     // Bytes on the left would ask for integer sums.
     if (is_float(view.dtype) != is_float(op_.graph[a_].dtype)) view = op_.fusion.memory_of(a_);
-    return as_operand(std::move(view), a_, "transpose_a");
+    return as_operand(std::move(view), op_.graph[a_].extents, "transpose_a");
   }
 
-  View as_right_operand(View view) const { return as_operand(std::move(view), b_, "transpose_b"); }
+  View as_right_operand(View view) const { return as_operand(std::move(view), op_.graph[b_].extents, "transpose_b"); }
 
   /// Gives the view the leading dims of the result, and undoes its transposition.
-  View as_operand(View view, ValueId id, std::string_view flag) const {
-    const Extents& own = op_.graph[id].extents;
+  View as_operand(View view, const Extents& own, std::string_view flag) const {
     Extents extents = op_.type().extents;
     std::copy(own.end() - 2, own.end(), extents.end() - 2);
     view = broadcast(exprs_, std::move(view), own, extents);
@@ -129,6 +133,20 @@ class MatmulLowering {
     auto next = converted.dims.begin();
     for (View::Dim& dim : stretched.dims) dim.stride = is_repeated(dim) ? exprs_.constant(0) : next++->stride;
     return right_operand_of({converted.buffer, f32, converted.offset, stretched.dims});
+  }
+
+  void read_groups(Product& product) const {
+    product.b = as_right_operand(op_.fusion.memory_of(b_));
+    Extents groups = op_.graph[b_].extents;
+    Extent& k = groups.end()[op_.node.get<bool>("transpose_b") ? -1 : -2];
+    k = op_.graph.extent(exprs_.floor_div(k.valid, exprs_.constant(op_.node.integer("group"))));
+    const auto per_group = [&](ValueId id) {
+      View view = narrow_view(id);
+      if (!is_float(view.dtype) && !is_byte_integer(view.dtype)) view = op_.fusion.memory_of(id);
+      return as_operand(broadcast(exprs_, std::move(view), op_.graph[id].extents, groups), groups, "transpose_b");
+    };
+    product.b_scale = per_group(op_.node.tensor("scale"));
+    if (op_.node.has("offset")) product.b_offset = per_group(op_.node.tensor("offset"));
   }
 
   bool read_dequantised(Product& product) const {

@@ -1,8 +1,11 @@
 #include <algorithm>
 
 #include "dsl/indexing.hpp"
+#include "dsl/quantized.hpp"
+#include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/steps.hpp"
 #include "jit/matmul/matmul.hpp"
+#include "jit/matmul/peak.hpp"
 #include "jit/support/small_buffer.hpp"
 #include "jit/vector/kernel.hpp"
 
@@ -114,6 +117,8 @@ void fold_batch(ExprPool& exprs, std::span<Access> operands, std::size_t right_o
 
 MatmulType type_of(const PlanWriter& writer, const Product& product) {
   MatmulType type{.a = product.a.dtype, .b = product.b.dtype, .b_format = product.b_format};
+  if (const Node& node = *product.node; node.is(group_scaled_matmul_op))
+    type.b_grouping = {node.integer("group"), node.get<bool>("subtracts"), node.get<bool>("offsets_last")};
   if (const std::vector<std::int64_t>& tile = writer.graph.contexts[product.node->context].cube_tile; !tile.empty()) {
     std::tie(type.block_m, type.block_k, type.block_n) = std::tuple(tile[1], tile[3], tile[5]);
   }
@@ -150,12 +155,16 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
   auto body = std::make_shared<MatmulBody>();
   const MatmulType type = type_of(writer, product);
   body->kernel = compile_matmul(type, *writer.options.target);
-  step.micro_kernels = &writer.options.target->micro_kernels(type);
+  step.peak = peak_loop_for(type, *writer.options.target);
+  if (type.b_format != nullptr && type.a == u8) {
+    const BlockSize size = *find_block_size(product.node->get<std::string>("a_format"));
+    step.values_per_element = static_cast<double>(size.values) / size.bytes;
+  }
   body->sums = result.dtype;
-  if (product.b_format == nullptr) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
+  if (!type.is_quantized()) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();
   body->has_scale = product.b_scale.has_value();
-  if (product.b_format != nullptr || !needs_no_epilogue(exprs, group, work, result.dtype)) {
+  if (type.is_quantized() || !needs_no_epilogue(exprs, group, work, result.dtype)) {
     const std::string name = message("{} {}", writer.graph.name, name_of(writer.plan, step));
     body->epilogue = compile_vector(work.program(exprs, group), *writer.options.target, {.name = name});
     for (const Access& operand : work.operands) body->element_bytes.push_back(operand.view.element_bytes());

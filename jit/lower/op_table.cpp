@@ -3,6 +3,7 @@
 
 #include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
+#include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/ops.hpp"
 #include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
@@ -80,6 +81,7 @@ constexpr OpRow op_rows[] = {
     {quantize_op, with<lower_conversion, routines::quantize>, {}, {spell_quantize, is_simple_quantize}},
     {dequantize_op, with<lower_conversion, routines::dequantize>},
     {quantized_matmul_op, lower_matmul, {}, {spell_quantized_matmul, is_simple_quantized_matmul}},
+    {group_scaled_matmul_op, lower_matmul},
 
     {probe_op},
     {ffn_op},

@@ -7,7 +7,7 @@
 namespace tilery::detail {
 
 std::shared_ptr<const MatmulKernel> compile_matmul(const MatmulType& type, const Target& target) {
-  if (type.b_format != nullptr) return quantized::make_engine(type, target);
+  if (type.is_quantized()) return quantized::make_engine(type, target);
   const auto is_byte = [](DType dtype) { return dtype == i8 || dtype == u8; };
   if (!(is_float(type.a) && is_float(type.b)) && !(is_byte(type.b) && (is_float(type.a) || is_byte(type.a)))) {
     throw Error("matmul: cannot multiply {} by {}", type.a, type.b);

@@ -13,6 +13,13 @@
 
 namespace tilery::detail {
 
+/// How i8 or u8 codes of `b` become weights, if each `size` of them along k have their own scale and offset.
+struct Grouping {
+  std::int64_t size = 0;
+  bool subtracts = false;     ///< The offset.
+  bool offsets_last = false;  ///< `b * scale + offset`, and not `(b + offset) * scale`.
+};
+
 /// What is known of a matmul step when it is compiled. The sums are i32 if `a` is i8 or u8, and f32 otherwise.
 struct MatmulType {
   DType a = f32;
@@ -22,6 +29,9 @@ struct MatmulType {
   std::int64_t block_n = 0;
   bool dot_instructions = false;          ///< Use VNNI and BF16 where the CPU has them.
   const BlockFormat* b_format = nullptr;  ///< Set if `b` holds blocks. See quantized/engine.hpp.
+  Grouping b_grouping{};
+
+  [[nodiscard]] bool is_quantized() const { return b_format != nullptr || b_grouping.size > 0; }
 };
 
 /// A finished block of `alpha * a @ b + addend`, still in cache.

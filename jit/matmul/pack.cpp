@@ -60,6 +60,10 @@ auto packer(int element_bytes, std::int64_t group) {
 
 void pack_panels(const Matrix& b, std::int64_t k, std::int64_t n, PanelFormat format, std::byte* panels,
                  std::int64_t panel_stride) {
+  if (format.group == 4 && k % 4 == 0 && b.has_adjacent_rows()) {  // The four bytes of a step move as one word.
+    return pack_all<std::uint32_t, 1>({b.data, i32, word_bytes, b.column_stride}, k / 4, n, format.columns, panels,
+                                      panel_stride);
+  }
   packer(size_of(b.dtype), format.group)(b, k, n, format.columns, panels, panel_stride);
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "jit/matmul/micro_kernel.hpp"
+#include "jit/matmul/matmul.hpp"
+#include "jit/step/peak_loop.hpp"
 
 namespace tilery::detail {
 
-/// Runs one whole register block for some microseconds, with no memory to wait for. Timing that gives the peak of
-/// whatever instructions these kernels multiply with. Gives its operations, where a multiply-add counts as two.
-double multiply_at_peak(MicroKernels& kernels);
+[[nodiscard]] PeakLoop peak_loop_for(const MatmulType& type, const Target& target);
 
 }  // namespace tilery::detail

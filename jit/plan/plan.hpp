@@ -13,6 +13,7 @@
 #include "jit/plan/view.hpp"
 #include "jit/step/compile_options.hpp"
 #include "jit/step/core.hpp"
+#include "jit/step/peak_loop.hpp"
 #include "jit/step/tensor_ref.hpp"
 #include "jit/step/tuned_tiles.hpp"
 
@@ -88,7 +89,8 @@ struct Step {
   std::shared_ptr<const StepBody> body{};
   std::shared_ptr<VectorWork> work{};            ///< What a vector step has in place of a body, until lowering ends.
   std::vector<Arithmetic> arithmetic{};          ///< Of a vector step, for the profiler.
-  MicroKernels* micro_kernels = nullptr;         ///< Of a matmul step, likewise.
+  std::optional<PeakLoop> peak{};                ///< Of a matmul step, likewise.
+  double values_per_element = 1;                 ///< Of its `a`, which may hold blocks.
   std::optional<Picking> picking{};              ///< Of a gather or scatter, likewise.
   std::vector<const Node*> from_other_scopes{};  ///< Ops that were fused into it across the edge of a super kernel.
 };

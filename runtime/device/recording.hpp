@@ -6,23 +6,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "jit/step/peak_loop.hpp"
 #include "jit/support/function_ref.hpp"
 #include "runtime/device/core_log.hpp"
 
 namespace tilery::detail {
 
-class MicroKernels;
-
 struct StepFacts {
   std::string name{};
   std::string source{};
   int phase = 0;
-  std::int64_t local_bytes = 0;           ///< Of the tiles that it reads and writes in local memory.
-  MicroKernels* micro_kernels = nullptr;  ///< Of a matmul.
+  std::int64_t local_bytes = 0;    ///< Of the tiles that it reads and writes in local memory.
+  std::optional<PeakLoop> peak{};  ///< Of a matmul.
 };
 
 struct PhaseFacts {

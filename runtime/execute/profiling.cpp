@@ -22,7 +22,7 @@ StepFacts facts_of_step(const Plan& plan, int number, int phase) {
   StepFacts facts{.name = message("{} {}", number, name_of(plan, step)),
                   .source = to_text(step.where),
                   .phase = phase,
-                  .micro_kernels = step.micro_kernels};
+                  .peak = step.peak};
   std::set<BufferId> buffers;
   for (const Access& operand : step.operands) {
     if (operand.view.buffer == BufferId::none || !buffers.insert(operand.view.buffer).second) continue;
@@ -86,7 +86,8 @@ void count_call(CoreLog& log, const Step& step, std::span<const TensorRef> opera
   StepTotals& totals = log.totals[log.step];
   ++totals.calls;
   const auto add_operations = [&](int operand, std::int64_t per_element) {
-    totals.operations += static_cast<double>(operands[operand].size()) * static_cast<double>(per_element);
+    totals.operations +=
+        static_cast<double>(operands[operand].size()) * step.values_per_element * static_cast<double>(per_element);
   };
   if (step.kind == Step::Kind::matmul) add_operations(0, 2 * operands[1].extents[operands[1].rank - 1]);
   for (const Arithmetic& part : step.arithmetic) add_operations(part.operand, part.per_element);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "jit/matmul/micro_kernel.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
 #include "runtime/profile/reuse.hpp"
@@ -119,7 +118,7 @@ std::vector<Row> step_rows(const KernelTotals& kernel, double seconds_per_tick) 
                     .seconds = seconds,
                     .calls = totals.calls,
                     .call_seconds = seconds_of(totals.elapsed, seconds_per_tick) / static_cast<double>(totals.calls),
-                    .peak = step.micro_kernels != nullptr ? step.micro_kernels->name() : float_peak,
+                    .peak = step.peak ? step.peak->name : float_peak,
                     .sources = shares_of(kernel.sampled_bytes[number])};
     const double idle = std::max(roofline.cores * seconds - seconds_of(totals.busy, seconds_per_tick), 0.0);
     rows.push_back({facts.name, step.name, facts.phases[step.phase].name, step.source, roofline.cores, work,
@@ -162,8 +161,8 @@ Report make_report(const Recording& recording) {
     const int cores = static_cast<int>(kernel.first->cores.size());
     Roofline& roofline = report.rooflines.emplace(cores, known_roofline(cores)).first->second;
     for (std::size_t step = 0; step < kernel.steps.size(); ++step) {
-      MicroKernels* const products = kernel.first->facts.steps[step].micro_kernels;
-      if (products != nullptr && kernel.steps[step].calls > 0) measure_peak(roofline, *products);
+      const std::optional<PeakLoop>& products = kernel.first->facts.steps[step].peak;
+      if (products && kernel.steps[step].calls > 0) measure_peak(roofline, *products);
     }
     kernel.roofline = &roofline;
   }

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "jit/backends/portable/peak_loops.hpp"
-#include "jit/matmul/peak.hpp"
+#include "jit/step/peak_loop.hpp"
 #include "jit/support/caches.hpp"
 #include "jit/support/memory_pool.hpp"
 #include "runtime/device/device_core.hpp"
@@ -102,10 +102,10 @@ Roofline measure_roofline(int cores) {
        MemoryLevel{"memory", std::numeric_limits<double>::infinity(), shared_bandwidth(buffer.size(), buffer, owner)}}};
 }
 
-void measure_peak(Roofline& roofline, MicroKernels& kernels) {
-  if (roofline.peaks.contains(kernels.name())) return;
+void measure_peak(Roofline& roofline, const PeakLoop& loop) {
+  if (roofline.peaks.contains(loop.name)) return;
   const Launch launch(Device(0), roofline.cores);
-  roofline.peaks[kernels.name()] = ops_per_second(launch.core(), [&] { return multiply_at_peak(kernels); });
+  roofline.peaks[loop.name] = ops_per_second(launch.core(), [&] { return loop.run(); });
 }
 
 RooflineShare place_on_roofline(const Work& work, const Roofline& roofline) {

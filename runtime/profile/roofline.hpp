@@ -9,7 +9,7 @@
 
 namespace tilery::detail {
 
-class MicroKernels;
+struct PeakLoop;
 
 struct MemoryLevel {
   std::string_view name;
@@ -36,8 +36,8 @@ struct Roofline {
 /// Takes some tenths of a second, in which the machine should be idle. Its only peak is `float_peak`.
 [[nodiscard]] Roofline measure_roofline(int cores);
 
-/// Adds the peak of the products that use these kernels, under their name, unless it is there.
-void measure_peak(Roofline& roofline, MicroKernels& kernels);
+/// Adds the peak of a kind of product under its name, unless it is there.
+void measure_peak(Roofline& roofline, const PeakLoop& loop);
 
 struct Work {
   double operations = 0;

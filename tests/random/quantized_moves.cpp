@@ -41,7 +41,31 @@ void play_quantized_matmul(Author& author, const Move& /*move*/) {
   author.give(quantized_matmul(a, b, format, options));
 }
 
-constexpr MoveKind quantized_kinds[] = {{"quantize", play_quantize, 1}, {"quantized matmul", play_quantized_matmul, 2}};
+void play_group_scales(Author& author, const Move& /*move*/) {
+  const int groups = 1 + author.below(3), size = author.one_of({4, 8, 12, 6});
+  const Tensor a = rows_of_length(author, std::int64_t{groups} * size);
+  const Int n = author.some_length(40);
+  const bool by_rows = author.one_in(2);
+  const auto shaped = [&](int members) { return by_rows ? Shape{n, groups, members} : Shape{groups, members, n}; };
+  const auto per_group = [&]() -> Operand {
+    if (author.one_in(5)) return author.one_of({0.5, 3.0});
+    return author.one_in(3) ? author.broadcasting_to(shaped(1))
+                            : author.new_input(shaped(1), author.some_dtype(TypeClass::floating));
+  };
+  Tensor w = author.window(
+      author.new_place(shaped(size), author.one_of({i8, u8}), author.one_of({Role::constant, Role::input})));
+  w = cast(w, author.some_dtype(TypeClass::floating));
+  const int kind = author.below(5);
+  if (kind == 1 || kind == 2) w = kind == 1 ? w + per_group() : w - per_group();
+  w = w * per_group();
+  if (kind > 2) w = kind == 3 ? w + per_group() : w - per_group();
+  author.give(
+      matmul(a, reshape(w, by_rows ? Shape{n, groups * size} : Shape{groups * size, n}), {.transpose_b = by_rows}));
+}
+
+constexpr MoveKind quantized_kinds[] = {{"group scales", play_group_scales, 1},
+                                        {"quantize", play_quantize, 1},
+                                        {"quantized matmul", play_quantized_matmul, 2}};
 
 }  // namespace
 

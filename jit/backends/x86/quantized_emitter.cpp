@@ -11,9 +11,6 @@ namespace {
 
 constexpr std::uint32_t pairs_of_ones = 0x00010001, low_nibbles = 0x0f0f0f0f, sign_bits = 0x80808080;
 
-/// Far enough to cover the latency of memory. The next panel follows directly, so this runs on into it.
-constexpr int prefetch_distance = 2048;
-
 /// The integer sums of a group stay in registers. The float sums are touched once for each group, and stay in memory.
 class QuantizedEmitter : Xbyak::CodeGenerator {
  public:

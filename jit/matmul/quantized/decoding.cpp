@@ -1,5 +1,7 @@
 #include "jit/matmul/quantized/decoding.hpp"
 
+#include <algorithm>
+
 #include "jit/matmul/matmul_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -99,8 +101,15 @@ struct Expander {
   }
 };
 
+template <int byte, bool is_signed>
+HWY_INLINE Floats code_in(Words codes) {
+  const Words raised = hn::ShiftLeft<24 - 8 * byte>(codes);
+  if constexpr (is_signed) return hn::ConvertTo(FloatTag(), hn::ShiftRight<24>(hn::BitCast(IntTag(), raised)));
+  return hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), hn::ShiftRight<24>(raised)));
+}
+
 /// The product of a code and its scale is exact, so these are the very values that `dequantize` gives.
-struct GroupValues {
+struct BlockValues {
   Floats scales, offsets;
 
   template <class Columns>
@@ -110,20 +119,39 @@ struct GroupValues {
   }
   template <int byte>
   [[nodiscard]] HWY_INLINE Floats of(Words codes) const {
-    const auto code = hn::ShiftRight<24>(hn::BitCast(IntTag(), hn::ShiftLeft<24 - 8 * byte>(codes)));
-    return hn::MulAdd(hn::ConvertTo(FloatTag(), code), scales, offsets);
+    return hn::MulAdd(code_in<byte, true>(codes), scales, offsets);
   }
 };
 
-struct Widener : GroupValues {
+template <bool is_signed>
+struct ByteValues {
+  Floats before, scales, after;
+
+  /// `place` is that of the group's terms for the first of these columns.
+  HWY_INLINE void begin_group(const ScaledBytes& panel, std::int64_t place) {
+    const FloatTag tag;
+    scales = hn::LoadU(tag, panel.scales + place);
+    before = after = hn::Zero(tag);
+    if (panel.offsets == nullptr) return;
+    const Floats offsets = hn::LoadU(tag, panel.offsets + place);
+    (panel.grouping.offsets_last ? after : before) = panel.grouping.subtracts ? hn::Neg(offsets) : offsets;
+  }
+  template <int byte>
+  [[nodiscard]] HWY_INLINE Floats of(Words codes) const {
+    return hn::MulAdd(hn::Add(code_in<byte, is_signed>(codes), before), scales, after);
+  }
+};
+
+template <class Values>
+struct Widener : Values {
   std::byte* next;
   std::int64_t stride;
 
   HWY_INLINE void take(Words codes) {
-    put(of<0>(codes));
-    put(of<1>(codes));
-    put(of<2>(codes));
-    put(of<3>(codes));
+    put(this->template of<0>(codes));
+    put(this->template of<1>(codes));
+    put(this->template of<2>(codes));
+    put(this->template of<3>(codes));
   }
   HWY_INLINE void put(Floats values) {
     hn::StoreU(values, FloatTag(), reinterpret_cast<float*>(next));
@@ -132,78 +160,126 @@ struct Widener : GroupValues {
 };
 
 /// Four sums hide the latency of their additions.
-struct RowMultiplier : GroupValues {
-  Floats sums[step_values];
+template <class Values>
+struct RowMultiplier : Values {
   const float* row;
+  Floats sums[step_values] = {hn::Zero(FloatTag()), hn::Zero(FloatTag()), hn::Zero(FloatTag()), hn::Zero(FloatTag())};
 
   HWY_INLINE void take(Words codes) {
-    sums[0] = hn::MulAdd(of<0>(codes), hn::Set(FloatTag(), row[0]), sums[0]);
-    sums[1] = hn::MulAdd(of<1>(codes), hn::Set(FloatTag(), row[1]), sums[1]);
-    sums[2] = hn::MulAdd(of<2>(codes), hn::Set(FloatTag(), row[2]), sums[2]);
-    sums[3] = hn::MulAdd(of<3>(codes), hn::Set(FloatTag(), row[3]), sums[3]);
+    sums[0] = hn::MulAdd(this->template of<0>(codes), hn::Set(FloatTag(), row[0]), sums[0]);
+    sums[1] = hn::MulAdd(this->template of<1>(codes), hn::Set(FloatTag(), row[1]), sums[1]);
+    sums[2] = hn::MulAdd(this->template of<2>(codes), hn::Set(FloatTag(), row[2]), sums[2]);
+    sums[3] = hn::MulAdd(this->template of<3>(codes), hn::Set(FloatTag(), row[3]), sums[3]);
     row += step_values;
+  }
+  HWY_INLINE void add_to(float* totals) const {
+    const Floats sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    hn::StoreU(hn::Add(hn::LoadU(FloatTag(), totals), sum), FloatTag(), totals);
   }
 };
 
-HWY_INLINE void fetch_ahead_of(const std::byte* block, int bytes) {
-  constexpr int distance = 2048;
-  for (int offset = 0; offset < bytes; offset += cache_line)
-    hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(block) + distance + offset));
+HWY_INLINE void fetch_ahead_of(const std::byte* start, std::int64_t bytes) {
+  for (std::int64_t offset = 0; offset < bytes; offset += cache_line)
+    hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(start) + prefetch_distance + offset));
 }
 
-template <int bits>
-void expand(const Coding& shared, const std::byte* packed, std::int64_t blocks, std::byte* expanded) {
-  const Coding coding = shared;  // No store can change a copy.
-  const int bytes = PackedLayout{coding}.bytes(), expanded_bytes = ExpandedLayout{coding}.bytes() * coding.groups();
-  for (; blocks > 0; --blocks, packed += bytes, expanded += expanded_bytes) {
-    fetch_ahead_of(packed, bytes);
-    for (std::int64_t first = 0; first < panel_columns; first += word_lanes) {
-      Expander sink{centre_of(coding), coding.has_min, expanded + first * word_bytes};
-      read_block<bits>(coding, packed, first, sink);
-    }
+/// Calls `visit(block, number, first)` for each block, and for the first column of each of its vectors.
+template <class Visit>
+HWY_INLINE void for_each_vector(const PackedBlocks& panel, const Visit& visit) {
+  const std::int64_t bytes = PackedLayout{panel.coding}.bytes();
+  for (std::int64_t number = 0; number < panel.count; ++number) {
+    fetch_ahead_of(panel.data + number * bytes, bytes);
+    for (std::int64_t first = 0; first < panel_columns; first += word_lanes)
+      visit(panel.data + number * bytes, number, first);
   }
 }
 
 template <int bits>
-void widen(const Coding& shared, const std::byte* packed, std::int64_t blocks, std::byte* values, std::int64_t stride) {
-  const Coding coding = shared;
-  const int bytes = PackedLayout{coding}.bytes();
-  const Floats zero = hn::Zero(FloatTag());
-  for (; blocks > 0; --blocks, packed += bytes, values += coding.values * stride) {
-    fetch_ahead_of(packed, bytes);
-    for (std::int64_t first = 0; first < panel_columns; first += word_lanes) {
-      Widener sink{{zero, zero}, values + first * word_bytes, stride};
-      read_block<bits>(coding, packed, first, sink);
+void expand_blocks(PackedBlocks panel, std::byte* expanded) {
+  const Coding coding = panel.coding;  // No store can change a copy.
+  const int bytes = ExpandedLayout{coding}.bytes() * coding.groups();
+  for_each_vector(panel, [=](const std::byte* block, std::int64_t number, std::int64_t first) HWY_ATTR {
+    Expander sink{centre_of(coding), coding.has_min, expanded + number * bytes + first * word_bytes};
+    read_block<bits>(coding, block, first, sink);
+  });
+}
+
+template <int bits>
+void widen_blocks(PackedBlocks panel, std::byte* values, std::int64_t stride) {
+  for_each_vector(
+      panel, [=, coding = panel.coding](const std::byte* block, std::int64_t number, std::int64_t first) HWY_ATTR {
+        Widener<BlockValues> sink{{}, values + number * coding.values * stride + first * word_bytes, stride};
+        read_block<bits>(coding, block, first, sink);
+      });
+}
+
+template <int bits>
+void multiply_by_blocks(PackedBlocks panel, const float* row, float* sums) {
+  for_each_vector(panel,
+                  [=, coding = panel.coding](const std::byte* block, std::int64_t number, std::int64_t first) HWY_ATTR {
+                    RowMultiplier<BlockValues> sink{{}, row + number * coding.values};
+                    read_block<bits>(coding, block, first, sink);
+                    sink.add_to(sums + first);
+                  });
+}
+
+/// Hands each group of each vector of columns to the sink that `begin(step, first)` gives, and that to `end`.
+template <class Begin, class End>
+HWY_INLINE void read_groups(const ScaledBytes& panel, const Begin& begin, const End& end) {
+  std::int64_t place = 0, steps = panel.first_steps;
+  for (std::int64_t done = 0; done < panel.steps; done += steps, steps = panel.grouping.size / step_values) {
+    const std::int64_t stop = std::min(done + steps, panel.steps);
+    for (std::int64_t first = 0; first < panel_columns; first += word_lanes, place += word_lanes) {
+      auto sink = begin(done, first);
+      sink.begin_group(panel, place);
+      for (std::int64_t step = done; step < stop; ++step) {
+        fetch_ahead_of(panel.codes + step * step_bytes, step_bytes);
+        sink.take(load_words<Widen::none>(panel.codes + step * step_bytes + first * word_bytes));
+      }
+      end(sink, first);
     }
   }
 }
 
-template <int bits>
-void multiply_row(const Coding& shared, const std::byte* packed, std::int64_t blocks, const float* row, float* sums) {
-  const Coding coding = shared;
-  const int bytes = PackedLayout{coding}.bytes();
-  const FloatTag tag;
-  const Floats zero = hn::Zero(tag);
-  for (; blocks > 0; --blocks, packed += bytes, row += coding.values) {
-    fetch_ahead_of(packed, bytes);
-    for (std::int64_t first = 0; first < panel_columns; first += word_lanes) {
-      RowMultiplier sink{{zero, zero}, {zero, zero, zero, zero}, row};
-      read_block<bits>(coding, packed, first, sink);
-      const Floats sum = hn::Add(hn::Add(sink.sums[0], sink.sums[1]), hn::Add(sink.sums[2], sink.sums[3]));
-      hn::StoreU(hn::Add(hn::LoadU(tag, sums + first), sum), tag, sums + first);
-    }
-  }
+template <bool is_signed>
+void widen_bytes(ScaledBytes panel, std::byte* values, std::int64_t stride) {
+  using Sink = Widener<ByteValues<is_signed>>;
+  read_groups(
+      panel,
+      [=](std::int64_t step, std::int64_t first) HWY_ATTR {
+        return Sink{{}, values + step * step_values * stride + first * word_bytes, stride};
+      },
+      [](const Sink& /*sink*/, std::int64_t /*first*/) {});
 }
+
+template <bool is_signed>
+void multiply_by_bytes(ScaledBytes panel, const float* row, float* sums) {
+  using Sink = RowMultiplier<ByteValues<is_signed>>;
+  read_groups(
+      panel,
+      [=](std::int64_t step, std::int64_t /*first*/) HWY_ATTR {
+        return Sink{{}, row + step * step_values};
+      },
+      [=](const Sink& sink, std::int64_t first) HWY_ATTR { sink.add_to(sums + first); });
+}
+
+template <int bits>
+constexpr BlockDecoders decoders_of{{widen_blocks<bits>, multiply_by_blocks<bits>}, expand_blocks<bits>};
 
 }  // namespace
 
-quantized::Decoders decoders_of_codes(int bits) {
+quantized::BlockDecoders decoders_of_blocks(int bits) {
   switch (bits) {
-    case 4: return {expand<4>, widen<4>, multiply_row<4>};
-    case 5: return {expand<5>, widen<5>, multiply_row<5>};
-    case 6: return {expand<6>, widen<6>, multiply_row<6>};
-    default: return {expand<8>, widen<8>, multiply_row<8>};
+    case 4: return decoders_of<4>;
+    case 5: return decoders_of<5>;
+    case 6: return decoders_of<6>;
+    default: return decoders_of<8>;
   }
+}
+
+quantized::Decoders<quantized::ScaledBytes> decoders_of_bytes(bool is_signed) {
+  if (is_signed) return {widen_bytes<true>, multiply_by_bytes<true>};
+  return {widen_bytes<false>, multiply_by_bytes<false>};
 }
 
 }  // namespace tilery::detail::HWY_NAMESPACE
@@ -212,10 +288,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tilery::detail {
 
-HWY_EXPORT(decoders_of_codes);
+HWY_EXPORT(decoders_of_blocks);
+HWY_EXPORT(decoders_of_bytes);
 
-quantized::Decoders quantized::decoders_for(const Coding& coding) {
-  return HWY_DYNAMIC_DISPATCH(decoders_of_codes)(coding.bits);
+quantized::BlockDecoders quantized::decoders_for(const Coding& coding) {
+  return HWY_DYNAMIC_DISPATCH(decoders_of_blocks)(coding.bits);
+}
+
+quantized::Decoders<quantized::ScaledBytes> quantized::decoders_for(DType codes) {
+  return HWY_DYNAMIC_DISPATCH(decoders_of_bytes)(codes == i8);
 }
 
 }  // namespace tilery::detail

@@ -15,6 +15,10 @@ constexpr std::int64_t most_tile_rows = 144, most_tile_sums = most_tile_rows * 1
 // Products for about 2 µs, against the 0.5 µs that it takes to bring in another core.
 constexpr double least_shared_products = 64 << 10;
 
+std::int64_t values_in(std::int64_t bytes, const BlockFormat* format) {
+  return format == nullptr ? bytes : bytes / format->size.bytes * format->size.values;
+}
+
 template <class Task>
 void run_tasks(std::int64_t count, bool shares, Core& core, const Task& task) {
   if (shares && count > 1) return core.for_each(count, task);
@@ -29,12 +33,11 @@ class QuantizedRun {
         batch_(batch),
         means_(means),
         m_(batch.first().m),
-        k_(call.b->extents[call.b->rank - 2] / means.format.size.bytes * means.format.size.values),
+        k_(values_in(call.b->extents[call.b->rank - 2], means.format)),
         n_(batch.first().n),
         strip_rows_(means.integers != nullptr ? means.integers->most_rows() : strip_rows),
         tile_m_(padded(pieces(m_, pieces(m_, most_tile_rows)), strip_rows_)),
         down_(pieces(m_, tile_m_)),
-        row_bytes_(k_ / means.format.coding.group * RowLayout::bytes(means.format.coding.group)),
         first_packed_(find_packed(batch.first(), core)) {
     const double products = static_cast<double>(batch.size() * m_ * n_) * static_cast<double>(k_);
     cores_ = products >= least_shared_products ? core.available() : 1;
@@ -61,17 +64,20 @@ class QuantizedRun {
 
   [[nodiscard]] PackedWindow find_packed(const MatrixProduct& product, Core& core) const {
     if (call_.constant == nullptr) return {};
-    return call_.constant->find(product.b, k_, n_, means_.format, core);
+    if (means_.format != nullptr) return call_.constant->find(product.b, k_, n_, *means_.format, core);
+    const Panels panels = call_.constant->find(product.b, k_, n_, byte_panels, core);
+    return {panels.data, panels.panel_stride};
   }
 
   void pack_strips(Core& core) {
+    const int group = means_.format->coding.group;
+    row_bytes_ = k_ / group * RowLayout::bytes(group);
     strips_ = core.scratch(Scratch::shared, batch_.size() * m_ * row_bytes_);
-    run_tasks(batch_.size() * down_, cores_ > 1, core, [this](Core& /*worker*/, std::int64_t task) {
+    run_tasks(batch_.size() * down_, cores_ > 1, core, [this, group](Core& /*worker*/, std::int64_t task) {
       const std::int64_t index = task / down_, first = task % down_ * tile_m_, end = std::min(first + tile_m_, m_);
       const Matrix a = batch_[index].a;
       for (std::int64_t row = first; row < end; row += strip_rows_) {
-        pack_strip(a.from(row, 0), std::min(strip_rows_, end - row), k_, means_.format.coding.group, *means_.integers,
-                   strip_at(index, row));
+        pack_strip(a.from(row, 0), std::min(strip_rows_, end - row), k_, group, *means_.integers, strip_at(index, row));
       }
     });
   }
@@ -86,16 +92,16 @@ class QuantizedRun {
     packed.first_column += column;
     product.narrow({row, std::min(tile_m_, m_ - row)}, {0, k_}, {column, std::min(tile_n_, n_ - column)});
     if (means_.integers != nullptr) product.a.data = strip_at(index, row);
-    product.out = multiply_tile({product.m, k_, product.n, has_few_rows(), product.a, product.b, packed}, means_, core);
+    product.out = multiply_tile({product, packed, has_few_rows()}, means_, core);
     batch_.run_epilogue(index, row, column, product);
   }
 
   const MatmulCall& call_;
   const Batch& batch_;
   const Means& means_;
-  const std::int64_t m_, k_, n_, strip_rows_, tile_m_, down_, row_bytes_;
+  const std::int64_t m_, k_, n_, strip_rows_, tile_m_, down_;
   const PackedWindow first_packed_;
-  std::int64_t cores_ = 1, tile_n_ = 0, across_ = 0;
+  std::int64_t cores_ = 1, tile_n_ = 0, across_ = 0, row_bytes_ = 0;
   std::byte* strips_ = nullptr;
 };
 
@@ -110,7 +116,8 @@ class QuantizedEngine final : public MatmulKernel {
   }
 
   [[nodiscard]] std::string describe() const override {
-    const std::string_view format = means_.format.size.name;
+    const std::string format = means_.format != nullptr ? std::string(means_.format->size.name)
+                                                        : message("groups of {}", means_.grouping.size);
     if (means_.integers == nullptr) return message("{}, {} decoded in cache", means_.floats->name(), format);
     return message("{}, q8_0 by {}, registers {}x{}", means_.integers->name, format, means_.integers->most_rows(),
                    panel_columns);
@@ -122,7 +129,8 @@ class QuantizedEngine final : public MatmulKernel {
   }
 
   void pack(ConstantMemory& constant, std::int64_t k_stride, std::int64_t n_stride, Core& core) const override {
-    if (k_stride == 1) constant.pack(n_stride, means_.format, core);
+    if (means_.format == nullptr) return constant.pack(k_stride, n_stride, byte_panels, core);
+    if (k_stride == 1) constant.pack(n_stride, *means_.format, core);
   }
 
  private:
@@ -132,12 +140,12 @@ class QuantizedEngine final : public MatmulKernel {
 }  // namespace
 
 std::shared_ptr<const MatmulKernel> make_engine(const MatmulType& type, const Target& target) {
-  const Coding& coding = type.b_format->coding;
-  Means means{*type.b_format, decoders_for(coding), nullptr, nullptr};
+  Means means{.format = type.b_format, .grouping = type.b_grouping, .bytes = decoders_for(type.b)};
+  if (means.format != nullptr) means.blocks = decoders_for(means.format->coding);
   if (is_float(type.a)) {
     means.floats = &target.micro_kernels(MatmulType{});
   } else {
-    means.integers = &target.quantized_kernels(coding);
+    means.integers = &target.quantized_kernels(means.format->coding);
   }
   return std::make_shared<QuantizedEngine>(means);
 }

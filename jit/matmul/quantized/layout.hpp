@@ -14,6 +14,12 @@ inline constexpr int step_values = 4, step_bytes = panel_columns * step_values;
 /// The steps whose codes are packed together.
 inline constexpr int run_steps = 8, run_values = run_steps * step_values;
 
+/// Plain i8 or u8 codes are packed as steps alone.
+inline constexpr PanelFormat byte_panels{panel_columns, step_values};
+
+/// Far enough to cover the latency of memory. The next panel follows directly, so a reader's prefetches run on into it.
+inline constexpr int prefetch_distance = 4096;
+
 /// What the integer sums take from each code. Codes of 5 or 6 bits must be centred for their sums to fit in 16 bits,
 /// so where a coding has a min in place of a zero, that much moves into the min.
 constexpr int centre_of(const Coding& coding) { return coding.has_min && coding.bits == 5 ? 16 : coding.zero; }
