@@ -15,21 +15,9 @@ constexpr std::uint8_t dlpack_bool_code = 6;
 /// Minor versions only add values to the enums.
 constexpr DLPackVersion dlpack_version = {1, 0};
 
-DLDataType dlpack_type_of(DType dtype) {
-  const auto with_code = [&](std::uint8_t code) {
-    return DLDataType{code, static_cast<std::uint8_t>(size_of(dtype) * 8), 1};
-  };
-  switch (dtype) {
-    case bf16: return with_code(kDLBfloat);
-    case u8: return with_code(kDLUInt);
-    case boolean: return with_code(dlpack_bool_code);
-    default: return with_code(is_float(dtype) ? kDLFloat : kDLInt);
-  }
-}
-
 DType dtype_of_dlpack(DLDataType type) {
   for (const DType dtype : detail::all_dtypes) {
-    const DLDataType known = dlpack_type_of(dtype);
+    const DLDataType known = detail::dlpack_type_of(dtype);
     if (known.code == type.code && known.bits == type.bits && known.lanes == type.lanes) return dtype;
   }
   throw Error("the type with code {}, {} bits and {} lanes is none of {}; convert the tensor first", type.code,
@@ -53,18 +41,6 @@ detail::ArrayLayout layout_of_dlpack(const DLTensor& tensor) {
   return layout;
 }
 
-detail::ArrayLayout layout_of_managed(const DLManagedTensor& tensor) { return layout_of_dlpack(tensor.dl_tensor); }
-
-detail::ArrayLayout layout_of_managed(const DLManagedTensorVersioned& tensor) {
-  if (tensor.version.major != dlpack_version.major) {
-    throw Error("the tensor has DLPack version {}.{}, but Tilery reads version {}", tensor.version.major,
-                tensor.version.minor, dlpack_version.major);
-  }
-  detail::ArrayLayout layout = layout_of_dlpack(tensor.dl_tensor);
-  layout.read_only = (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
-  return layout;
-}
-
 template <class Managed>
 struct DlpackImport {
   Managed* tensor = nullptr;
@@ -78,7 +54,7 @@ Array import_dlpack(Managed* tensor) {
   return detail::naming_errors("from_dlpack", [&] {
     if (tensor == nullptr) throw Error("the tensor is null");
     const auto owner = std::make_shared<DlpackImport<Managed>>();
-    const Array array = detail::Storage::wrap(layout_of_managed(*tensor), owner);
+    const Array array = detail::Storage::wrap(detail::layout_of_managed(*tensor), owner);
     owner->tensor = tensor;  // Only now, so that a refused tensor stays the caller's.
     return array;
   });
@@ -109,7 +85,7 @@ Managed* export_dlpack(const Array& array) {
   managed.dl_tensor = {.data = array.raw_data(),
                        .device = {kDLCPU, 0},
                        .ndim = array.rank(),
-                       .dtype = dlpack_type_of(array.dtype()),
+                       .dtype = detail::dlpack_type_of(array.dtype()),
                        .shape = exported->shape.data(),
                        .strides = exported->strides.data(),
                        .byte_offset = 0};
@@ -119,6 +95,34 @@ Managed* export_dlpack(const Array& array) {
 }
 
 }  // namespace
+
+namespace detail {
+
+DLDataType dlpack_type_of(DType dtype) {
+  const auto with_code = [&](std::uint8_t code) {
+    return DLDataType{code, static_cast<std::uint8_t>(size_of(dtype) * 8), 1};
+  };
+  switch (dtype) {
+    case bf16: return with_code(kDLBfloat);
+    case u8: return with_code(kDLUInt);
+    case boolean: return with_code(dlpack_bool_code);
+    default: return with_code(is_float(dtype) ? kDLFloat : kDLInt);
+  }
+}
+
+ArrayLayout layout_of_managed(const DLManagedTensor& tensor) { return layout_of_dlpack(tensor.dl_tensor); }
+
+ArrayLayout layout_of_managed(const DLManagedTensorVersioned& tensor) {
+  if (tensor.version.major != dlpack_version.major) {
+    throw Error("the tensor has DLPack version {}.{}, but Tilery reads version {}", tensor.version.major,
+                tensor.version.minor, dlpack_version.major);
+  }
+  ArrayLayout layout = layout_of_dlpack(tensor.dl_tensor);
+  layout.read_only = (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  return layout;
+}
+
+}  // namespace detail
 
 Array from_dlpack(DLManagedTensor* tensor) { return import_dlpack(tensor); }
 Array from_dlpack_versioned(DLManagedTensorVersioned* tensor) { return import_dlpack(tensor); }

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "runtime/array/array.hpp"
+
 #ifndef DLPACK_MAJOR_VERSION
 #define DLPACK_FLAG_BITMASK_READ_ONLY (1UL << 0UL)
 #define DLPACK_FLAG_BITMASK_IS_COPIED (1UL << 1UL)
@@ -22,3 +24,13 @@ struct DLManagedTensorVersioned {
   DLTensor dl_tensor;
 };
 #endif
+
+namespace tilery::detail {
+
+[[nodiscard]] DLDataType dlpack_type_of(DType dtype);
+
+/// Where a tensor's elements lie, for a caller that keeps them alive. Throws as `from_dlpack` does.
+[[nodiscard]] ArrayLayout layout_of_managed(const DLManagedTensor& tensor);
+[[nodiscard]] ArrayLayout layout_of_managed(const DLManagedTensorVersioned& tensor);
+
+}  // namespace tilery::detail
