@@ -5,6 +5,7 @@ declare -A apt_packages=(
   [build]="g++ cmake ninja-build libhwy-dev libxbyak-dev nlohmann-json3-dev libspdlog-dev catch2 libcli11-dev
            libdlpack-dev libutf8proc-dev libpcre2-dev"
   [bench]="python3 libdnnl-dev libopenblas-dev"
+  [python]="python3-dev python3-venv"
   [clang]="clang libclang-rt-dev"
   [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"
   [emulator]="qemu-user"
@@ -12,6 +13,7 @@ declare -A apt_packages=(
   [package]="git make pkg-config dpkg-dev file"
 )
 conda_environment=$PWD/.cache/conda
+peers_environment=$PWD/.cache/peers
 
 fail() {
   echo "error: $*" >&2
@@ -86,14 +88,40 @@ need() {
   esac
 }
 
+# make_environment FOLDER PYTHON PACKAGE...: a virtual environment with these packages, unless it is there.
+make_environment() {
+  local folder=$1 base=$2 flags=()
+  shift 2
+  [[ -x $folder/bin/python && $(cat "$folder/made_of" 2>/dev/null) == "$base $*" ]] && return
+  [[ $base == "$peers_environment"/* ]] && flags=(--system-site-packages)
+  "$base" -m venv --clear "${flags[@]}" "$folder"
+  "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+  echo "$base $*" >"$folder/made_of"
+}
+
 # Debian 12 has no ruff. The versions are fixed, so that a new rule cannot fail an old commit.
 need_python_linters() {
-  local tools=$PWD/.cache/linters
-  if [[ ! -x $tools/bin/mypy ]]; then
-    python3 -m venv "$tools"
-    "$tools/bin/pip" install --quiet --disable-pip-version-check ruff==0.12.0 mypy==1.16.1
-  fi
-  export PATH=$tools/bin:$PATH
+  make_environment "$PWD/.cache/linters" python3 ruff==0.12.0 mypy==1.16.1
+  export PATH=$PWD/.cache/linters/bin:$PATH
+}
+
+# Sets `python` to the interpreter that builds and tests the package. It has PyTorch if .cache/peers does.
+need_python() {
+  local base=python3 folder=$PWD/.cache/python
+  [[ -x $peers_environment/bin/python ]] && base=$peers_environment/bin/python folder+=-on-peers
+  make_environment "$folder" "$base" 'nanobind>=3.1,<4' numpy pytest
+  # shellcheck disable=SC2034 # The caller reads it.
+  python=$folder/bin/python
+}
+
+# PyPI's PyTorch brings gigabytes of CUDA with it, so this one is conda-forge's.
+need_pytorch() {
+  local tool=conda action=create
+  compgen -G "$peers_environment/lib/python3*/site-packages/torch" >/dev/null && return
+  have micromamba && tool=micromamba
+  have "$tool" || fail "installing PyTorch needs micromamba or conda"
+  [[ -d $peers_environment ]] && action=install
+  "$tool" "$action" --yes --quiet --prefix "$peers_environment" --channel conda-forge python=3.12 pytorch-cpu numpy
 }
 
 # build_preset PRESET [TARGET...]: configures and builds into build-PRESET/.

@@ -26,6 +26,7 @@ FLOORS = [
     "jit/compile.",
     *(f"runtime/{folder}/" for folder in RUNTIME_FLOORS.split()),
     "include/",
+    "python/",
     "examples/",
     "bench/",
     "tests/",
@@ -63,7 +64,7 @@ def stands_alone(source: Path) -> bool:
 
 def is_united(source: Path) -> bool:
     """Whether cmake/compiler.cmake makes it part of its folder's unit."""
-    in_such_folder = re.match(r"jit/|runtime/(?!cli/)|tests/random/", str(source))
+    in_such_folder = re.match(r"jit/|runtime/(?!cli/)|python/|tests/random/", str(source))
     return bool(in_such_folder) and not re.search(r"^#define (HWY_|TILERY_INLINE)", source.read_text(), re.MULTILINE)
 
 
@@ -149,13 +150,14 @@ def main() -> int:
     cpp = [file for file in files if file.suffix in (".cpp", ".hpp")]
     sources = [file for file in cpp if file.suffix == ".cpp"]
     python = [file for file in files if file.suffix == ".py"]
+    typed = [file for file in python if not str(file).startswith("tests/python/")]
     shell = [file for file in files if file.suffix == ".sh" or str(file) in ("dev", ".ci/run")]
     results = {
         "clang-format": passes("clang-format --dry-run --Werror", cpp),
         "floors": includes_point_down(cpp),
         "ruff format": passes("ruff format --quiet --diff", python),
         "ruff": passes("ruff check --quiet", python),
-        "mypy": passes("mypy --no-error-summary --scripts-are-modules", python),
+        "mypy": passes("mypy --no-error-summary --scripts-are-modules", typed),
         "shellcheck": passes("shellcheck --external-sources", shell),
         "clang-tidy": tidy_all(sources),
         "includes": each_compiles_alone(sources),

@@ -1,7 +1,7 @@
 """Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
 
-The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `embed` (given --model) and
-`generate` (given --gguf).
+The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `python` (the package's costs),
+`embed` (given --model) and `generate` (given --gguf).
 The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
 """
 
@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, metavar="N", help="turns on each workload (default: 5)")
     add("--compile-all", action="store_true", help="torch.compile every workload, not just those with a goal for it")
     add("--python", type=Path, default=python, help="an interpreter with PyTorch (default: the one in .cache/peers)")
+    add("--package-python", type=Path, default=python, metavar="PYTHON", help="the one that the package is built for")
     add("--model", type=Path, metavar="FOLDER", help="a BERT sentence encoder from Hugging Face, for the suite embed")
     add("--gguf", type=Path, nargs="+", default=[], metavar="FILE", help="language models, for the suite generate")
     add("--shared", type=Path, default=ROOT.parent / "shared", metavar="FOLDER", help="holds workloads/ and tools/")
@@ -44,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     known = sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*"))
-    known += ["workloads", "embed", "generate"]
+    known += ["workloads", "python", "embed", "generate"]
     if unknown := [name for name in args.suites if name not in known]:
         parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
     if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
@@ -84,6 +85,9 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
             print(f"\nworkloads are absent: {args.shared} has none")
         chosen = [folder for folder in folders if wants(args, f"workloads/{folder.name}")]
         return run_workloads(setup, chosen, args.cores, errors) if chosen else None
+    if name == "python":
+        command = [args.package_python, "-B", ROOT / "bench/driver/python_costs.py", args.programs]
+        return run_program([*command, "--seconds", args.seconds], args) if wants(args, "python/") else None
     if name != "embed":
         rows = ["--filter", args.filter, *(f"--skip={text}" for text in args.skip)]
         return run_program([args.programs / f"bench_{name}", *rows, "--seconds", args.seconds], args)
