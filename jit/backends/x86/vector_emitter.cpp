@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/backends/x86/vector_primitives.hpp"
+#include "jit/backends/x86/vector_short_rows.hpp"
 #include "jit/backends/x86/vector_streams.hpp"
 
 namespace tilery::detail::lanes {
@@ -11,10 +12,12 @@ namespace {
 /// Emits all that lies between the entry and the exit of a loop's function.
 class LoopEmitter {
  public:
-  LoopEmitter(VectorAssembler& code, const Loop& loop)
+  /// With several `rows`, an outer step is that many rows of the usual length, and the loop has no outer section.
+  LoopEmitter(VectorAssembler& code, const Loop& loop, int rows)
       : code_(code),
         loop_(loop),
-        plan_(plan_registers(loop, code.vector_count, code.lanes)),
+        rows_(rows),
+        plan_(plan_registers(loop, code.vector_count, code.lanes, rows)),
         registers_(code, loop, plan_),
         streams_(code, registers_, loop),
         primitives_(code, registers_) {}
@@ -23,6 +26,18 @@ class LoopEmitter {
     code_.mov(outer_count_, code_.outer);
     code_.xor_(code_.outer, code_.outer);
     emit_nodes(0, loop_.outer_begin);
+    rows_ > 1 ? emit_row_groups() : emit_rows();
+    code_.xor_(code_.eax, code_.eax);
+    code_.L(exit_);
+  }
+
+ private:
+  void emit_row_groups() {
+    code_.xor_(code_.position, code_.position);
+    emit_outer_loop(rows_, [&] { emit_nodes(loop_.body_begin, loop_.size(), plan_.copies); });
+  }
+
+  void emit_rows() {
     Xbyak::Label unusual;
     Xbyak::Label done;
     if (plan_.usual_vectors > 0) {
@@ -34,11 +49,8 @@ class LoopEmitter {
     code_.L(unusual);
     emit_outer_loop(plan_.accumulators, [&] { emit_inner_loop(); });
     code_.L(done);
-    code_.xor_(code_.eax, code_.eax);
-    code_.L(exit_);
   }
 
- private:
   template <class EmitInner>
   void emit_outer_loop(int accumulators, const EmitInner& emit_inner) {
     Xbyak::Label next;
@@ -46,9 +58,11 @@ class LoopEmitter {
     emit_nodes(loop_.outer_begin, loop_.body_begin);
     for_each_reduction([&](int id) { start_reduction(id, accumulators); });
     emit_inner();
-    for_each_reduction([&](int id) { finish_reduction(id, accumulators); });
+    for (int row = 0; row < rows_; ++row) {
+      for_each_reduction([&](int id) { finish_reduction(id, row, accumulators / rows_); });
+    }
     registers_.drop_copies();
-    streams_.advance();
+    streams_.advance(rows_);
     code_.inc(code_.outer);
     code_.cmp(code_.outer, outer_count_);
     code_.jb(next);
@@ -148,7 +162,8 @@ class LoopEmitter {
     for (int id = begin; id < end; ++id) {
       for (int copy = 0; copy < copies && loop_.nodes[id].op != Op::constant; ++copy) {
         registers_.start(id, copy, copies);
-        registers_.finish(emit_node(id, {copy, kind.is_tail, kind.repeats}));
+        streams_.select_row(copy % rows_);
+        registers_.finish(emit_node(id, {copy / rows_, kind.is_tail, kind.repeats}));
       }
     }
     registers_.drop_copies();
@@ -214,12 +229,12 @@ class LoopEmitter {
   }
 
   // No value of the body is live here, so the first accumulator can serve as the total.
-  void finish_reduction(int id, int accumulators) {
+  void finish_reduction(int id, int row, int accumulators) {
     const auto absorb = [&](const auto& other_half) {
-      registers_.start(id, 0);
+      registers_.start(id, row);
       const Vector total = registers_.overwritable(id);
       primitives_.binary(loop_.nodes[id].combine, total, total, other_half(total));
-      registers_.start(id, 0);
+      registers_.start(id, row);
       registers_.finish(total);
     };
     for (int copy = 1; copy < accumulators; ++copy) {
@@ -231,6 +246,7 @@ class LoopEmitter {
     for (int distance = code_.lanes / 2; distance > 0; distance /= 2) {
       absorb([&](const Vector& total) { return swap_lanes(total, distance); });
     }
+    streams_.select_row(row);
     streams_.store_first_lane(loop_.nodes[id].stream, registers_.in_register(id));
     registers_.finish();
   }
@@ -307,6 +323,7 @@ class LoopEmitter {
 
   VectorAssembler& code_;
   const Loop& loop_;
+  int rows_;
   RegisterPlan plan_;
   VectorRegisters registers_;
   StreamEmitter streams_;
@@ -331,16 +348,26 @@ class GeneratedLoop final : public CompiledLoop {
   ExecutableCode code_;
 };
 
-}  // namespace
-
-std::unique_ptr<const CompiledLoop> compile_for_x86(const Loop& loop, X86Vectors vectors, const std::string& name) {
-  VectorAssembler code(vectors == X86Vectors::avx512);
+std::unique_ptr<const CompiledLoop> generate_loop(VectorAssembler& code, const Loop& loop, int rows,
+                                                  const std::string& name) {
   code.enter(StreamEmitter::callee_saved(loop));
-  LoopEmitter emitter(code, loop);  // Its labels must last until the code is complete.
+  LoopEmitter emitter(code, loop, rows);  // Its labels must last until the code is complete.
   emitter.emit();
   if (std::any_of(loop.nodes.begin(), loop.nodes.end(), [](const Node& node) { return node.bypasses_cache; }))
     code.sfence();
   return std::make_unique<GeneratedLoop>(code.leave(name));
+}
+
+}  // namespace
+
+std::unique_ptr<const CompiledLoop> compile_for_x86(const Loop& loop, X86Vectors vectors, const std::string& name) {
+  VectorAssembler code(vectors == X86Vectors::avx512);
+  std::unique_ptr<const CompiledLoop> plain = generate_loop(code, loop, 1, name);
+  const int rows = rows_side_by_side(loop, code.vector_count, code.lanes);
+  if (rows == 1) return plain;
+  VectorAssembler more(code.avx512);
+  return with_row_groups(loop, rows, std::move(plain),
+                         generate_loop(more, without_outer_section(loop), rows, name + ", rows side by side"));
 }
 
 }  // namespace tilery::detail::lanes

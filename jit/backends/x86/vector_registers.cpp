@@ -44,7 +44,7 @@ std::vector<int> outside_values(const Loop& loop) {
 
 }  // namespace
 
-RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes) {
+RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes, int rows) {
   RegisterPlan plan;
   if (loop.usual_inner_count <= max_copies * lanes) plan.usual_vectors = (loop.usual_inner_count + lanes - 1) / lanes;
   if (plan.usual_vectors > 0) {
@@ -61,7 +61,7 @@ RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes) {
   }
   // A long body hides the latency of one accumulator.
   const int reductions = static_cast<int>(plan.pinned.size());
-  const auto accumulators = [&] { return work < 16 * reductions ? plan.copies : 1; };
+  const auto accumulators = [&] { return rows > 1 ? rows : (work < 16 * reductions ? plan.copies : 1); };
   const int live = most_live_values(loop);
   const auto spare = [&] {
     return vector_count - std::max(least_unpinned, plan.copies * live + usual_temporaries) -
@@ -72,6 +72,7 @@ RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes) {
   // The usual run has no use for more copies than vectors, but it has for their registers.
   while (plan.usual_vectors > 0 && plan.copies / 2 >= plan.usual_vectors && reductions > 0) plan.copies /= 2;
   while (plan.copies > 1 && reductions * accumulators() > vector_count / 2) plan.copies /= 2;
+  if (rows > 1) plan.copies = max_copies;
   plan.accumulators = accumulators();
   std::vector<int> outside = outside_values(loop);
   outside.resize(std::clamp<int>(spare(), 0, static_cast<int>(outside.size())));

@@ -23,7 +23,8 @@ struct RegisterPlan {
   int available = 0;
 };
 
-[[nodiscard]] RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes);
+/// With several `rows` side by side, copy `c` belongs to row `c % rows`, and each row has an accumulator.
+[[nodiscard]] RegisterPlan plan_registers(const Loop& loop, int vector_count, int lanes, int rows);
 
 /// The last operand of an instruction, which may be a register or memory.
 class AnyOperand {

@@ -95,9 +95,21 @@ Xbyak::RegExp StreamEmitter::cursor_field(int stream, std::size_t offset) const 
   return code_.cursors + (stream * sizeof(Cursor) + offset);
 }
 
+/// Into `scratch`.
+void StreamEmitter::load_outer_strides(int stream, int count) {
+  const Xbyak::Address stride = code_.qword[cursor_field(stream, offsetof(Cursor, outer_stride))];
+  count == 1 ? code_.mov(code_.scratch, stride) : code_.imul(code_.scratch, stride, count);
+}
+
 Xbyak::Reg64 StreamEmitter::base(int stream) {
+  const Xbyak::Address address = code_.qword[cursor_field(stream, offsetof(Cursor, address))];
+  if (row_ > 0) {
+    load_outer_strides(stream, row_);
+    bases_[stream] ? code_.add(code_.scratch, *bases_[stream]) : code_.add(code_.scratch, address);
+    return code_.scratch;
+  }
   if (bases_[stream]) return *bases_[stream];
-  code_.mov(code_.scratch, code_.qword[cursor_field(stream, offsetof(Cursor, address))]);
+  code_.mov(code_.scratch, address);
   return code_.scratch;
 }
 
@@ -106,13 +118,12 @@ Xbyak::RegExp StreamEmitter::adjacent(const Node& node, Piece piece) {
   return base(node.stream) + code_.position * bytes + static_cast<std::size_t>(piece.copy) * code_.lanes * bytes;
 }
 
-void StreamEmitter::advance() {
+void StreamEmitter::advance(int rows) {
   for (int stream = 0; stream < static_cast<int>(bases_.size()); ++stream) {
-    const Xbyak::Address stride = code_.qword[cursor_field(stream, offsetof(Cursor, outer_stride))];
+    load_outer_strides(stream, rows);
     if (bases_[stream]) {
-      code_.add(*bases_[stream], stride);
+      code_.add(*bases_[stream], code_.scratch);
     } else {
-      code_.mov(code_.scratch, stride);
       code_.add(code_.qword[cursor_field(stream, offsetof(Cursor, address))], code_.scratch);
     }
   }

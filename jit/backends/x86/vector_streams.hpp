@@ -29,8 +29,10 @@ class StreamEmitter {
   void prefetch(const Node& node, Piece piece);
   void store_first_lane(int stream, const Vector& value);
 
-  /// To the next outer step.
-  void advance();
+  /// By so many outer steps.
+  void advance(int rows);
+  /// Makes the following accesses go so many outer steps ahead.
+  void select_row(int row) { row_ = row; }
 
   /// `value`, with `filler` in the lanes that the piece lacks or repeats.
   [[nodiscard]] Vector fill_unused(const Vector& value, Piece piece, std::uint32_t filler);
@@ -44,6 +46,7 @@ class StreamEmitter {
  private:
   void store_mask(const Xbyak::RegExp& place, const Xbyak::RegExp& bounds);
   [[nodiscard]] Vector avx2_tail_mask();
+  void load_outer_strides(int stream, int count);
   [[nodiscard]] Xbyak::Reg64 base(int stream);
   [[nodiscard]] Xbyak::RegExp adjacent(const Node& node, Piece piece);
   [[nodiscard]] bool moves_as_vector(const Node& node, Piece piece) const;
@@ -70,6 +73,7 @@ class StreamEmitter {
   const Loop& loop_;
   std::vector<std::optional<Xbyak::Reg64>> bases_;
   Xbyak::RegExp tail_count_, tail_mask_, fresh_mask_, buffer_;
+  int row_ = 0;
 };
 
 }  // namespace tilery::detail::lanes

@@ -109,6 +109,52 @@ TEST_CASE("inner loops with padded accumulators take a batch of rows", "[batch]"
   check_loops("bsb", centre_in_blocks, whole_numbers({rows, columns}), Array::zeros({rows, columns}));
 }
 
+TEST_CASE("steps that are one program only when a tile is whole are right for the other tiles too", "[batch]") {
+  const std::int64_t length = GENERATE(5, 8, 9, 64, 67), lead = GENERATE(0, 2);
+  CAPTURE(length, lead);
+  const auto padded_sums = [&](Tensor x) {
+    Tensor sums = full({8}, 0);
+    for (const Slice part : tiles(x.shape(0), 8 - lead)) {
+      const Tensor tile = pad(x(part), {lead, 8 - lead - (part.stop - part.start)}, {.value = 3});
+      sums = tile - sums;
+    }
+    return sums;
+  };
+  Everywhere{padded_sums}(whole_numbers({length}));
+  const auto partial_updates = [&](Tensor x) {
+    Tensor sums = empty({8}, f32);
+    sums(all) = 1;
+    for (const Slice part : tiles(x.shape(0), 8 - lead)) {
+      sums(Slice{0, part.stop - part.start}) += x(part);
+      sums(all) = 5 - sums;
+    }
+    return clone(sums);
+  };
+  Everywhere{partial_updates}(whole_numbers({length}));
+}
+
+TEST_CASE("short rows that go side by side each keep their own values", "[batch]") {
+  const std::int64_t rows = GENERATE(2, 3, 4, 7, 130), columns = GENERATE(8, 16, 32);
+  const DType dtype = GENERATE(f32, bf16);
+  CAPTURE(rows, columns, dtype);
+  const auto long_body = [](Tensor x, Tensor scales, Tensor y) {
+    Tensor value = cast(x, f32);
+    for (int i = 0; i < 8; ++i) value = maximum(abs(value - i), x(0)) - cast(scales, f32);
+    y(all) = y + value;
+    return sum(value, {.dim = 1});
+  };
+  Everywhere{long_body}.only_static()(whole_numbers({rows, columns}, 1, dtype), whole_numbers({rows, 1}, 2, dtype),
+                                      whole_numbers({rows, columns}, 3, dtype));
+  const auto long_recurrence = [](Tensor x, Tensor y) {
+    Tensor state = clone(x(0));
+    for (const Int t : loop(x.shape(0))) {
+      for (int i = 0; i < 8; ++i) state = minimum(abs(state - i), x(t) + 9);
+      y(t) = state;
+    }
+  };
+  Everywhere{long_recurrence}.only_static()(whole_numbers({rows, columns}, 1, dtype), Array::zeros({rows, columns}));
+}
+
 TEST_CASE("a recurrence is right for every width of its state", "[batch]") {
   const std::int64_t width = GENERATE(1, 3, 8, 13, 16, 24, 31, 32, 33, 64, 70);
   const DType dtype = GENERATE(f32, i64, bf16);
