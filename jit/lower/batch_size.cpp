@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t batch_elements = 4096;
 
 /// A step in an inner serial loop is called again and again, so it should cover this much each time,
-constexpr std::int64_t serial_elements = 1024;
+constexpr std::int64_t serial_elements = 2048;
 /// unless that leaves fewer tasks than this.
 constexpr std::int64_t least_tasks = 16;
 
@@ -121,7 +121,8 @@ std::optional<Batch> size_batch(Plan& plan, const LoopNest& nest) {
               .takes_all = nest.is_parallel && is_one_step(plan, nest.body)};
   const std::int64_t most_trips = exprs.upper_bound(trips).value_or(most_iterations);
   const std::int64_t most = std::min(exprs.upper_bound(batch.size).value(), most_trips);
-  if (most < 2 || body.bounded_call == batch_elements) return std::nullopt;
+  // Even in a serial loop of one trip, the steps may become one program.
+  if (most < (nest.is_parallel ? 2 : 1) || body.bounded_call == batch_elements) return std::nullopt;
   batch.count = exprs.symbol("batch", {1, static_cast<long double>(batch.takes_all ? most_trips : most)});
   return batch;
 }

@@ -5,9 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "dsl/structure.hpp"
 #include "jit/graph/walk.hpp"
 #include "jit/lower/batch_size.hpp"
 #include "jit/lower/drift.hpp"
+#include "jit/lower/sequence_step.hpp"
 #include "jit/lower/vector_work.hpp"
 
 namespace tilery::detail {
@@ -135,9 +137,24 @@ class Batcher {
     std::vector<Step> steps(std::make_move_iterator(plan_.steps.begin() + first),
                             std::make_move_iterator(plan_.steps.end()));
     plan_.steps.resize(first);
-    plan_.steps.push_back(join_in_sequence(exprs_, std::move(steps)));
     std::erase_if(nest_.body, [](const Statement& statement) { return statement.as<RunStep>() != nullptr; });
-    nest_.body.emplace_back(RunStep{first});
+    Step sequence = join_in_sequence(std::move(steps));
+    std::set<BufferId> own;
+    for (const auto& entry : own_bytes_) own.insert(entry.first);
+    std::optional<Chain> chain = chain_parts(exprs_, sequence, own);
+    if (!chain || exprs_.is(chain->condition, 1)) {
+      nest_.body.push_back(add_step(std::move(chain ? chain->step : sequence)));
+      return;
+    }
+    const auto cond = std::make_shared<const Node>(
+        Node{.op = &cond_op, .args = {Extent{chain->condition}}, .where = sequence.where, .context = sequence.context});
+    nest_.body.emplace_back(
+        Choice{cond.get(), {add_step(std::move(chain->step))}, {add_step(std::move(sequence))}, cond});
+  }
+
+  Statement add_step(Step step) {
+    plan_.steps.push_back(std::move(step));
+    return RunStep{static_cast<int>(plan_.steps.size()) - 1};
   }
 
   Plan& plan_;

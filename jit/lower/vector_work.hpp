@@ -33,9 +33,6 @@ struct VectorWork {
   [[nodiscard]] std::size_t first_dim() const { return order == Order::none ? 0 : 1; }
 };
 
-/// Makes one step of the body of a serial loop. The operands of `steps` already have the loop's dim in front.
-[[nodiscard]] Step join_in_sequence(ExprPool& exprs, std::vector<Step> steps);
-
 /// Gives each vector step its final dims and its code.
 void compile_vector_steps(Plan& plan);
 

@@ -156,6 +156,7 @@ struct LoopNest {
 struct Choice {
   const Node* node;
   Statements when_true, when_false;
+  std::shared_ptr<const Node> own_node{};  ///< Holds `node` if it is not in the graph, but the compiler's.
 };
 
 /// Statements that wait only for those that they depend on. In the order given they may also run one by one.
