@@ -52,7 +52,8 @@ class Modules {
 
     [[nodiscard]] bool has_blocks() const { return data.dtype() == tl::u8; }
     [[nodiscard]] Tensor values() const {
-      return has_blocks() ? tl::dequantize(data, format) : tl::cast(data, tl::f32);
+      if (has_blocks()) return tl::dequantize(data, format);
+      return data.dtype() == tl::f32 ? data : tl::cast(data, tl::f32);
     }
   };
 
@@ -147,6 +148,8 @@ Model::Model(Checkpoint checkpoint)
     : checkpoint_(std::move(checkpoint)),
       embed_(embed_kernel(config(), checkpoint_.embedding.labels)),
       head_(head_kernel(config(), checkpoint_.head.labels)) {
+  // A weight is in memory twice while it is packed, so the largest goes first, when the others take no room yet.
+  head_.compile(Array::empty({1, config().width}), Array::empty({1, config().words}), checkpoint_.head.arrays);
   std::vector<Labels> kinds;
   for (const WeightSet& layer : checkpoint_.layers) {
     kernel_of_layer_.push_back(std::ranges::find(kinds, layer.labels) - kinds.begin());

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "dsl/error.hpp"
@@ -36,6 +37,7 @@ constexpr bool exact_blocks = false;
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::size_t block_alignment = 64;
 constexpr std::size_t huge_page_bytes = 2 * mebibyte;
+constexpr std::size_t reserve_bytes = 8 * huge_page_bytes;
 /// malloc recycles smaller blocks well, but returns larger ones to the system. Also a multiple of every page size.
 constexpr std::size_t mapping_unit = std::size_t{64} << 10;
 /// AddressSanitizer pays for each byte that it watches, and aborts where a request is absurd.
@@ -96,7 +98,7 @@ class PagePool {
   /// Fresh pages, or a run with no data. Idle runs make way, so that the footprint stays near the peak of use.
   PageRun grow(std::size_t bytes) {
     const std::lock_guard lock(fork_safe_mutex<PagePool>());
-    PageRun run{map_pages(bytes), bytes};
+    PageRun run{shares_huge_pages(bytes) ? cut_from_reserve(bytes) : map_pages(bytes), bytes};
     if (run.data == nullptr) {
       shrink_to(0);
       run.data = map_pages(bytes);
@@ -127,6 +129,24 @@ class PagePool {
  private:
   PagePool() { idle_.reserve(max_idle_blocks + 1); }  // So that a release cannot throw.
 
+  /// A model's weights are many blocks of less than a huge page. A program that holds little gets none, and stays
+  /// small.
+  [[nodiscard]] bool shares_huge_pages(std::size_t bytes) const {
+    return bytes < huge_page_bytes && used_bytes_ >= reserve_bytes / 2;
+  }
+
+  /// As `map_pages`. The run can be unmapped alone.
+  std::byte* cut_from_reserve(std::size_t bytes) {
+    if (reserve_.bytes < bytes) {
+      if (reserve_.bytes != 0) munmap(reserve_.data, reserve_.bytes);
+      reserve_.data = map_pages(reserve_bytes);
+      reserve_.bytes = reserve_.data != nullptr ? reserve_bytes : 0;
+      if (reserve_.data == nullptr) return nullptr;
+    }
+    reserve_.bytes -= bytes;
+    return std::exchange(reserve_.data, reserve_.data + bytes);
+  }
+
   void note_in_use(std::size_t bytes) {
     used_bytes_ += bytes;
     peak_bytes_ = std::max(peak_bytes_, used_bytes_);
@@ -141,6 +161,7 @@ class PagePool {
   }
 
   std::vector<PageRun> idle_;  ///< The longest idle comes first.
+  PageRun reserve_;            ///< What has not been handed out of a mapping on huge pages.
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::size_t peak_bytes_ = 0;

@@ -5,6 +5,8 @@
 
 namespace tilery::detail::kernels {
 
+inline constexpr int tile_keys = 512;
+
 struct Masks {
   OptionalTensor given;    ///< Of the shape of the scores: bool, or added to them.
   OptionalTensor lengths;  ///< Of each batch's keys.
@@ -73,6 +75,12 @@ inline Tensor masked(const Tensor& scores, const Tensor& mask) {
   return mask.dtype() == boolean ? where(mask, scores, -infinity) : scores + mask;
 }
 
+/// Hides from row `i` the keys after `diagonal + i`.
+inline Tensor below(const Int& diagonal, const Tensor& scores) {
+  const Tensor everything = full({scores.valid_shape(1), scores.valid_shape(2)}, true, {.dtype = boolean});
+  return masked(scores, tril(everything, {.diagonal = diagonal}));
+}
+
 /// What a tile of queries attends to. With a `diagonal`, row `i` sees the keys up to `diagonal + i`.
 struct Context {
   CachedRows key, value;
@@ -83,13 +91,21 @@ struct Context {
     Tensor scores = q.scores(key(keys));
     if (mask) scores = masked(scores, (*mask)(all, all, keys));
     if (!diagonal || !may_cross_diagonal) return scores;
-    const Tensor everything = full({q.rows(), scores.valid_shape(2)}, true, {.dtype = boolean});
-    return masked(scores, tril(everything, {.diagonal = *diagonal - keys.start}));
+    return below(*diagonal - keys.start, scores);
+  }
+
+  /// The same where few tiles reach the diagonal, and the rest need no causal mask.
+  [[nodiscard]] Tensor chunk_scores(const Queries& q, const Slice& keys) const {
+    const Tensor all_scores = scores(q, keys, false);
+    if (!diagonal) return all_scores;
+    const Tensor kept = empty(all_scores.valid_shape(), f32);
+    kept(all) = all_scores;
+    cond(keys.stop > *diagonal + 1, [&] { kept(all) = below(*diagonal - keys.start, kept); });
+    return kept;
   }
 };
 
 inline void attend(const Queries& q, const Context& context, const Tensor& out) {
-  constexpr int tile_keys = 512;
   const Int length = context.diagonal ? *context.diagonal + q.rows() : context.key.length;
   const auto at_once = [&] {
     const Slice keys{0, min(length, tile_keys), tile_keys};
@@ -117,16 +133,14 @@ struct Attention {
   Operand scale;
   Masks masks;
 
-  static constexpr int chunk_keys = 256;
-
   [[nodiscard]] Tensor operator()() const {
-    constexpr int few_rows = 16, few_heads = 32;
+    constexpr int few_rows = 16, few_heads = 32, few_keys = 256;
     const Int batch = query.valid_shape(0), queries = query.valid_shape(2);
     const Tensor out = empty({batch, query.valid_shape(1), queries, value.depth}, query.dtype());
     // The choice follows from the extents alone, so that results do not depend on the core count.
     const Bool has_few_tasks = queries * sharing() <= few_rows && batch * key.heads() < few_heads;
     cond(
-        has_few_tasks && key.capacity() > chunk_keys, [&] { split_keys(out); }, [&] { split_queries(out); });
+        has_few_tasks && key.capacity() > few_keys, [&] { split_keys(out); }, [&] { split_queries(out); });
     return out;
   }
 
@@ -154,14 +168,14 @@ struct Attention {
   /// Each chunk of keys has a softmax of its own, and those are then brought to a common peak.
   [[nodiscard]] Tensor by_chunks(const Int& b, const Int& length) const {
     const Int heads = query.valid_shape(1), queries = query.valid_shape(2);
-    const Int size = even_tile(length, chunk_keys), chunks = ceil_div(length, size);
+    const Int size = min(even_tile(length, tile_keys), length / 2 + 1), chunks = ceil_div(length, size);
     const Tensor peaks = empty({chunks, heads, queries, 1}, f32), totals = empty(peaks.valid_shape(), f32);
     const Tensor sums = empty({chunks, heads, queries, value.depth}, f32);
     for (Int head : loop(key.heads(), {.name = "heads", .parallel = true})) {
       for (Int chunk : loop(chunks, {.name = "chunks", .parallel = true})) {
-        const Slice keys{chunk * size, min((chunk + 1) * size, length), chunk_keys};
+        const Slice keys{chunk * size, min((chunk + 1) * size, length), tile_keys};
         const Context context = context_of(b, head, {0, queries}, length);
-        const Tensor scores = context.scores(Queries(query(b, sharers(head)), scale), keys);
+        const Tensor scores = context.chunk_scores(Queries(query(b, sharers(head)), scale), keys);
         const Tensor peak = maximum(amax(scores, {.dim = -1, .keepdim = true}), lowest_finite);
         const Tensor weights = exp(scores - peak), total = sum(weights, {.dim = -1, .keepdim = true});
         const Tensor values = context.value(keys);
