@@ -9,6 +9,8 @@ set(package_dir ${PROJECT_BINARY_DIR}/python/tilery)
 file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.cpp)
 nanobind_add_module(tilery_python NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
 target_link_libraries(tilery_python PRIVATE tilery tilery_internal)
+# The loader would otherwise look up each symbol of a static library by name, at every import.
+target_link_options(tilery_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tilery_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir}
                                                INSTALL_RPATH_USE_LINK_PATH ON)
 if(TILERY_UNITY)

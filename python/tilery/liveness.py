@@ -4,41 +4,57 @@ A name that is wrongly taken for dead is unbound rather than carried, so a slip 
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, TypeVar
 
 Names = frozenset[str]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 SCOPES = (*FUNCTIONS, ast.ClassDef)
 NONE: Names = frozenset()
+NAME_FIELDS: dict[type, str] = {
+    ast.Name: "id",
+    ast.alias: "asname",
+    ast.MatchMapping: "rest",
+    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler), "name"),
+    **dict.fromkeys((ast.MatchAs, ast.MatchStar), "name"),
+}
+"""The nodes that can bind a name, and the field that has it."""
+Fact = TypeVar("Fact")
+
+
+def kept_on_node(compute: Callable[[Any], Fact]) -> Callable[[Any], Fact]:
+    """Each loop and branch around a node asks about it again. The answer is of the node before it was rewritten."""
+    key = f"_{compute.__name__}"
+    return lambda node: vars(node)[key] if key in vars(node) else vars(node).setdefault(key, compute(node))
+
+
+@kept_on_node
+def children(node: ast.AST) -> list[ast.AST]:
+    return [] if isinstance(node, ast.Name | ast.Constant) else list(ast.iter_child_nodes(node))
+
+
+@kept_on_node
+def all_nodes(node: ast.AST) -> list[ast.AST]:
+    return [node, *chain.from_iterable(map(all_nodes, children(node)))]
+
+
+@kept_on_node
+def nodes_in_scope(node: ast.AST) -> list[ast.AST]:
+    below = [node.iter, *node.ifs] if isinstance(node, ast.comprehension) else children(node)
+    return [node] if isinstance(node, SCOPES) else [node, *own_nodes(below)]
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The nodes and all below them, but for what lies inside another scope or is a comprehension's variable."""
-    pending = list(nodes)
-    while pending:
-        yield (node := pending.pop())
-        if isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-        elif not isinstance(node, (ast.Name, *SCOPES)):
-            pending += ast.iter_child_nodes(node)
+    return chain.from_iterable(map(nodes_in_scope, nodes))
 
 
-def bound_name(node: ast.AST) -> str | None:
-    match node:
-        case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.MatchMapping(rest=name):
-            return name
-        case ast.alias(name=name, asname=alias):
-            return alias or name.partition(".")[0]
-        case (
-            ast.FunctionDef()
-            | ast.AsyncFunctionDef()
-            | ast.ClassDef()
-            | ast.ExceptHandler()
-            | ast.MatchAs()
-            | ast.MatchStar()
-        ):
-            return node.name
-    return None
+def bound_name(node: Any) -> str | None:
+    if type(node) not in NAME_FIELDS or isinstance(getattr(node, "ctx", None), ast.Load):
+        return None
+    name = getattr(node, NAME_FIELDS[type(node)])
+    return name or node.name.partition(".")[0] if isinstance(node, ast.alias) else name
 
 
 def assigned(nodes: Iterable[ast.AST]) -> Names:
@@ -54,17 +70,18 @@ def assigned_in_order(nodes: Iterable[ast.AST]) -> tuple[str, ...]:
 def only_updated(nodes: Iterable[ast.AST]) -> Names:
     below = list(own_nodes(nodes))
     targets = [node.target for node in below if isinstance(node, ast.AugAssign)]
-    return assigned(targets) - set(filter(None, (bound_name(node) for node in below if node not in targets)))
+    return assigned(targets) - set(filter(None, (bound_name(node) for node in set(below) - set(targets))))
 
 
-def used(node: ast.AST | None) -> Names:
+@kept_on_node
+def used(node: ast.AST) -> Names:
     """The names of the enclosing function that a node reads."""
     match node:
-        case None | ast.Name(ctx=ast.Store()) | ast.Constant():
+        case ast.Name(ctx=ast.Store()) | ast.Constant():
             return NONE
         case ast.Name(id=name):
             return frozenset([name])
-    names = NONE.union(*map(used, ast.iter_child_nodes(node)))
+    names = NONE.union(*map(used, children(node)))
     match node:
         case ast.AugAssign(target=ast.Name(id=name)):
             return names | {name}

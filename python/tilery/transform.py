@@ -12,7 +12,7 @@ import ast
 from typing import Any, TypeVar
 
 from . import branches, loops
-from .liveness import Liveness, Names, assigned_in_order, bound_name, only_updated, own_nodes
+from .liveness import Liveness, Names, all_nodes, assigned_in_order, bound_name, only_updated, own_nodes
 from .watch import PREFIX
 
 RUNTIME: dict[str, Any] = {
@@ -58,13 +58,13 @@ def can_defer(node: ast.expr) -> bool:
     return not any(
         isinstance(part, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)
         or (isinstance(part, ast.Name) and part.id in ("super", "locals"))
-        for part in ast.walk(node)
+        for part in all_nodes(node)
     )
 
 
 def mentioned(nodes: list[Any]) -> tuple[ast.Lambda, Names]:
     """A lambda that names all that these nodes name, and their attributes."""
-    below = [part for node in nodes for part in ast.walk(node)]
+    below = [part for node in nodes for part in all_nodes(node)]
     names = {part.id if isinstance(part, ast.Name) else bound_name(part) for part in below}
     attributes = frozenset(part.attr for part in below if isinstance(part, ast.Attribute))
     return deferred(ast.Tuple([load(name) for name in sorted(filter(None, names))], ast.Load())), attributes

@@ -31,6 +31,8 @@ IMPLIED_WORDS = {"__call__", "__getitem__", "__setitem__", "__iadd__", "__next__
 PREFIX = "_tilery_"
 """Of the names that rewriting adds."""
 LARGEST_WATCHED_ARRAY = 4096
+GLOBAL_OPCODES = {dis.opmap["LOAD_GLOBAL"]: 1, dis.opmap["STORE_GLOBAL"]: 0, dis.opmap["DELETE_GLOBAL"]: 0}
+"""With the count of flag bits below the name in each one's argument."""
 MISSING = object()
 
 
@@ -46,10 +48,20 @@ def is_of_library(module_name: object) -> bool:
     return str(module_name).partition(".")[0] in LIBRARIES
 
 
+def own_globals(code: CodeType) -> Iterator[str]:
+    """`dis.get_instructions` would give the same, but take longer than all of tracing."""
+    argument = 0
+    for opcode, byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        argument |= byte
+        if opcode in GLOBAL_OPCODES:
+            yield code.co_names[argument >> GLOBAL_OPCODES[opcode]]
+        argument = argument << 8 if opcode == dis.EXTENDED_ARG else 0
+
+
 @functools.lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals that the code names, and all words that may be attributes."""
-    global_names = {op.argval for op in dis.get_instructions(code) if op.opname.endswith("_GLOBAL")}
+    global_names = set(own_globals(code))
     words = {*code.co_names, *(constant for constant in code.co_consts if isinstance(constant, str))}
     for inner_globals, inner_words in (names_in(c) for c in code.co_consts if isinstance(c, CodeType)):
         global_names |= inner_globals
