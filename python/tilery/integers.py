@@ -151,7 +151,7 @@ def compare(op: str, a: IntLike, b: IntLike) -> Bool:
     return Bool(compute(op, a, b)._handle)
 
 
-def combine_integers(op: str, a: Any, b: Any) -> Int | None:
+def combine_integers(op: str, a: Any, b: Any) -> Traced | None:
     """None where the library's integers lack the op."""
     are_truths = isinstance(a, Bool | bool) and isinstance(b, Bool | bool)
     count = constant_of(b)
@@ -172,6 +172,10 @@ def combine_integers(op: str, a: Any, b: Any) -> Int | None:
             return compute("mul" if op == "shift_left" else "floor_divide", a, 1 << count)
         case "pow" if count is not None and 0 <= count < 64:
             return Int(1) if count == 0 else a * a ** (count - 1)
+        case "pow" if count is not None and count < 0:
+            return (a * 1.0) ** count
+        case "pow":  # Python's result would be a float.
+            _native.require(int_handle(Int(b) >= 0), "the power {} of an integer is negative", [int_handle(b)])
     return None
 
 

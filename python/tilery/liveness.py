@@ -131,8 +131,7 @@ class Liveness:
                 return self.before_all(node.body, live, at_jump).union(*map(used, node.items))
             case ast.Try() | ast.TryStar() | ast.Match():
                 live |= used(node) | at_jump
-                parts: Iterable[ast.AST] = node.cases if isinstance(node, ast.Match) else [node, *node.handlers]
-                for part in parts:
+                for part in [node, *getattr(node, "handlers", []), *getattr(node, "cases", [])]:
                     for block in ("body", "orelse", "finalbody"):
                         self.before_all(getattr(part, block, []), live, at_jump)
                 return live

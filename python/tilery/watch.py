@@ -25,6 +25,8 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
+from .arrays import torch_tensor_type
+
 LIBRARIES = {"tilery", "numpy", "torch", *sys.stdlib_module_names}
 """Their modules, classes and functions are taken never to change."""
 IMPLIED_WORDS = {"__call__", "__getitem__", "__setitem__", "__iadd__", "__next__", "__init__", "__wrapped__"}
@@ -123,6 +125,8 @@ class Walk:
             self.note(lambda: hash(frozenset(value)), path)
         elif isinstance(value, bytearray) or (isinstance(value, ndarray) and value.size <= LARGEST_WATCHED_ARRAY):
             self.note(value.tobytes if isinstance(value, ndarray) else partial(bytes, value), path)
+        elif type(value) is torch_tensor_type() and not value.is_inference():
+            self.note(partial(getattr, value, "_version"), path)
         elif isinstance(value, Iterator):
             self.note(partial(position_of, value), path)
             self.pending += [(inner, path) for inner in gc.get_referents(value) if isinstance(inner, Iterator | tuple)]

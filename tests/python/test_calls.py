@@ -180,6 +180,14 @@ def test_a_changed_captured_number_gives_a_new_variant(monkeypatch):
     assert (kernel(one), kernel.compile_count()) == (1215, 7)
 
 
+def test_a_number_from_a_captured_pytorch_tensor_is_watched(torch):
+    scale = torch.ones(())
+    kernel = tl.jit(lambda x: x * float(scale))
+    assert kernel(2.0) == 2
+    scale += 2
+    assert kernel(2.0) == 6
+
+
 def test_a_kernel_is_collected():
     def make():
         kernel = tl.jit(lambda x: x * len(kernel.name))

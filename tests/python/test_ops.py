@@ -191,9 +191,9 @@ def test_the_other_operators():
     @tl.jit
     def kernel(a, m, i):
         integers = -i, abs(i), ~i, i * 0.5, tl.min(i, 2), tl.max(i, 2), tl.ceil_div(i, 2), (i < 0) + (i < 1)
-        return a @ a.T, -a, abs(a), ~m, tl.where(i < 0, a, 0), (m > 0) & (i < 0), *integers
+        return a @ a.T, -a, abs(a), ~m, tl.where(i < 0, a, 0), (m > 0) & (i < 0), *integers, i**-1
 
-    expected = A @ A.T, -A, abs(A), ~M, A, M > 0, 7, 7, 6, -3.5, -7, 2, -3, 2
+    expected = A @ A.T, -A, abs(A), ~M, A, M > 0, 7, 7, 6, -3.5, -7, 2, -3, 2, -1 / 7
     for got, wanted in zip(kernel(A, M, -7), expected, strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-5)
 
@@ -201,6 +201,7 @@ def test_the_other_operators():
 def test_wrong_uses_of_an_op_name_the_line():
     refused(lambda a: a @ a, A, says="matmul: .*6 columns", at="a @ a")
     refused(lambda a: tl.sum(a, axis=0), A, says="surplus argument axis", at="axis")
+    refused(lambda n: 2**n, -1, says="the power -1 of an integer is negative")
     refused(lambda a: tl.topk(a), A, says="needs the argument k")
     refused(lambda a: tl.cast(a, np.float64), A, says="float64 is none of the dtypes")
     refused(lambda a: a + A, A, says="pass an array to the kernel")
