@@ -34,7 +34,7 @@ GOALS = {
 def log_probabilities(path: Path) -> list[list[float]]:
     """Of each row of the f32 logits in an npy file."""
     header, _, data = path.read_bytes()[10:].partition(b"\n")
-    logits, words = array.array("f", data), int(re.findall(rb"(\d+)\)", header)[0])
+    logits, words = array.array("f", data), int(re.findall(rb"\(\d+, *(\d+)", header)[0])
     rows = []
     for start in range(0, len(logits), words):
         row = logits[start : start + words]
