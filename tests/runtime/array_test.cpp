@@ -147,6 +147,24 @@ TEST_CASE("the pool reuses blocks, and stays bounded as sizes change", "[array][
   }
 }
 
+TEST_CASE("blocks that share huge pages start as zeros, lie apart, and die one by one", "[array][pool]") {
+  constexpr std::size_t bytes = 300'000;
+  std::vector<PooledBlock> blocks;
+  for (int i = 0; i < 200; ++i) {
+    std::byte* const data = blocks.emplace_back(bytes, detail::BlockFill::zeros).data();
+    CHECK((data[0] == std::byte{0} && data[bytes - 1] == std::byte{0}));
+    data[0] = data[bytes - 1] = static_cast<std::byte>(i);
+  }
+  // More die than the pool keeps, so some are unmapped.
+  for (int i = 0; i < 200; ++i) {
+    if (i % 10 != 0) blocks[i] = PooledBlock();
+  }
+  for (int i = 0; i < 200; i += 10) {
+    const std::byte* const data = blocks[i].data();
+    CHECK((data[0] == static_cast<std::byte>(i) && data[bytes - 1] == data[0]));
+  }
+}
+
 TEST_CASE("a child forked while other threads allocate can allocate", "[array][pool]") {
   std::atomic<bool> done = false;
   std::thread allocator([&] {
