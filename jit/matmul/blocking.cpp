@@ -24,8 +24,9 @@ Method choose_method(const MatrixProduct& product, bool packed) {
       product.m >= 4 * product.n && product.k >= 4 * product.n) {
     return Method::transposed_panels;
   }
-  // A dot product ends with a sum across lanes, and with a slow copy if its last vector is partial.
-  const bool long_enough = product.k >= 128 || (product.k >= 32 && product.k % 16 == 0);
+  // A dot product ends with a sum across lanes, and with a further step if its last vector is partial. For one column
+  // that still costs less than panels, of which it would use a single lane.
+  const bool long_enough = product.k >= (product.n == 1 ? 16 : 128) || (product.k >= 32 && product.k % 16 == 0);
   if (!long_enough) return Method::panels;
   const std::int64_t few_columns = product.k >= 256 ? 6 : 4;
   if (product.n <= few_columns && product.m >= product.n && product.a.has_adjacent_columns() && !dequantises) {

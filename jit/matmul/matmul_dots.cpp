@@ -55,19 +55,33 @@ struct Columns {
   std::int64_t pace;     ///< How far that moves with each cache line.
 };
 
-template <Widen widen, int rows, bool last>
+/// A column that ends within a vector is read up to its end, with the lanes that were already added left out. One too
+/// short for that is copied, which is far slower.
+enum class Reach { whole, overlapping, copied };
+
+template <Widen widen, int rows, Reach reach>
 HWY_INLINE void add_step(const std::byte* a, std::int64_t a_stride, const Columns& b, std::int64_t position,
                          hn::Vec<SumTag<widen>> (&sums)[rows][block_columns]) {
+  const std::int64_t repeated =
+      reach == Reach::overlapping ? word_lanes - (b.bytes - position) / stored_bytes(widen) : 0;
+  const auto is_repeated = hn::FirstN(WordTag(), repeated);
+  a -= repeated * word_bytes;
+  position -= repeated * stored_bytes(widen);
   Words held[rows];
 #pragma GCC unroll 3
-  for (int row = 0; row < rows; ++row) held[row] = load_words<Widen::none>(a + row * a_stride);
+  for (int row = 0; row < rows; ++row) {
+    held[row] = load_words<Widen::none>(a + row * a_stride);
+    if constexpr (reach == Reach::overlapping) held[row] = hn::IfThenZeroElse(is_repeated, held[row]);
+  }
 #pragma GCC unroll 4
   for (int column = 0; column < block_columns; ++column) {
     const std::byte* source = b.data[column] + position;
-    Words words = last ? load_last_words<widen>(source, b.bytes - position) : load_words<widen>(source);
+    Words words =
+        reach == Reach::copied ? load_last_words<widen>(source, b.bytes - position) : load_words<widen>(source);
     if constexpr (widen == Widen::i8 || widen == Widen::u8) {
       words = add_floats(words, hn::Set(FloatTag(), b.offsets[column]));
     }
+    if constexpr (reach == Reach::overlapping) words = hn::IfThenZeroElse(is_repeated, words);
 #pragma GCC unroll 3
     for (int row = 0; row < rows; ++row) sums[row][column] = multiply_add(held[row], words, sums[row][column]);
   }
@@ -89,13 +103,17 @@ HWY_INLINE void dot_block(const std::byte* a, std::int64_t a_stride, const Colum
 #pragma GCC unroll 4
     for (int step = 0; step < cache_line / vector_bytes;
          ++step, position += vector_bytes, a += word_lanes * word_bytes) {
-      add_step<widen, rows, false>(a, a_stride, b, position, sums);
+      add_step<widen, rows, Reach::whole>(a, a_stride, b, position, sums);
     }
   }
   for (; position + vector_bytes <= b.bytes; position += vector_bytes, a += word_lanes * word_bytes) {
-    add_step<widen, rows, false>(a, a_stride, b, position, sums);
+    add_step<widen, rows, Reach::whole>(a, a_stride, b, position, sums);
   }
-  if (position < b.bytes) add_step<widen, rows, true>(a, a_stride, b, position, sums);
+  if (position < b.bytes && position > 0 && b.bytes % stored_bytes(widen) == 0) {
+    add_step<widen, rows, Reach::overlapping>(a, a_stride, b, position, sums);
+  } else if (position < b.bytes) {
+    add_step<widen, rows, Reach::copied>(a, a_stride, b, position, sums);
+  }
 #pragma GCC unroll 3
   for (int row = 0; row < rows; ++row) sum_four(SumTag<widen>(), sums[row], totals[row]);
 }
