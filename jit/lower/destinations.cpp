@@ -133,10 +133,7 @@ std::optional<View> start_of_route(Graph& graph, ValueId id, const Route& route,
     const std::vector<std::int64_t> order = order_of_dims(graph, *node);
     for (std::size_t dim = 0; dim < order.size(); ++dim) end.dims[order[dim]] = after->dims[dim];
   }
-  std::optional<View> start = reshaped(exprs, end, valid_extents(graph[id].extents));
-  if (!start) return std::nullopt;
-  const std::vector<View::Dim> dims = squeezed(exprs, *start).dims;
-  return dims.empty() || exprs.is(dims.back().stride, 1) ? start : std::nullopt;
+  return reshaped(exprs, end, valid_extents(graph[id].extents));
 }
 
 std::vector<std::int64_t> order_of_dims(const Graph& graph, const Node& node) {

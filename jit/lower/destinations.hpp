@@ -34,7 +34,7 @@ class Destinations {
   Routes targets_, reorderings_;
 };
 
-/// The view for `id` that `route` turns into `end`. Nothing unless there is one whose rows have adjacent elements.
+/// The view for `id` that `route` turns into `end`, if there is one.
 [[nodiscard]] std::optional<View> start_of_route(Graph& graph, ValueId id, const Route& route, View end);
 
 /// For each dim of a `permute` or `transpose`, the dim of its input.

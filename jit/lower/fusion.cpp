@@ -80,18 +80,6 @@ bool Fusion::is_in_use(const View& view) {
   return std::ranges::any_of(viewers_[view.buffer], holds_value) || std::ranges::any_of(open_, is_touched);
 }
 
-View Fusion::make_home(ValueId id) {
-  if (const Route* route = destinations_.target_of(id)) {
-    const View target = route->store != nullptr ? box_of_store(*route->store) : writer_.plan.results()[route->result];
-    if (const auto home = start_of_route(graph_, id, *route, target); home && !is_in_use(target)) return *home;
-  }
-  const View fresh = writer_.allocate(graph_[id]);
-  const Route* route = destinations_.reordering_of(id);
-  if (route == nullptr) return fresh;
-  const std::vector<Expr> order = valid_extents(graph_[route->views[0]->results[0]].extents);
-  return start_of_route(graph_, id, *route, dense_view(exprs_, fresh.buffer, fresh.dtype, order)).value_or(fresh);
-}
-
 void Fusion::copy_now(ValueId id, const Extents& extents, const View& target) {
   store(id, extents, target);
   prepare_read(target);
@@ -163,11 +151,13 @@ void Fusion::close(Group& group) {
   }
   for (const ValueId id : group.members) {
     const Term* term = (*this)[id].term;
+    const DimOrder order = liveness_.is_live(id) ? order_of(id) : DimOrder();
     define(id, {});
     if (!liveness_.is_live(id)) continue;
     auto output =
         std::find_if(group.outputs.begin(), group.outputs.end(), [&](const Output& o) { return o.term == term; });
-    if (output == group.outputs.end()) output = group.outputs.insert(output, {term, squeezed(exprs_, make_home(id))});
+    if (output == group.outputs.end())
+      output = group.outputs.insert(output, {term, squeezed(exprs_, make_home(id, order))});
     define(id, {unsqueezed(exprs_, output->view, valid_extents(graph_[id].extents))});
   }
   if (!group.outputs.empty()) emit_step(writer_, group);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/lower/destinations.hpp"
+#include "jit/lower/dim_order.hpp"
 #include "jit/lower/group.hpp"
 #include "jit/lower/liveness.hpp"
 #include "jit/lower/plan_writer.hpp"
@@ -45,8 +46,12 @@ class Fusion {
   View view_of(ValueId id);
   /// The same, in memory and in the value's dtype.
   View memory_of(ValueId id);
-  /// Memory for `id`: its destination if that is free, or else new memory. Each row has adjacent elements.
-  View make_home(ValueId id);
+  /// Memory for `id`: its destination if that is free, or else new memory. Its elements are adjacent along the last
+  /// dim, or along the innermost of `order`, which counts the squeezed dims.
+  View make_home(ValueId id, const DimOrder& order = {});
+  /// The order in which the squeezed dims of the value, or of what it is computed from, lie in memory. It may be empty.
+  [[nodiscard]] DimOrder order_of(ValueId id) const;
+  [[nodiscard]] bool is_needed_later(ValueId id) const { return liveness_.is_needed_later(id); }
   [[nodiscard]] View box_of_store(const Node& store) const;
   /// Emits a step that gives `target` the elements of `id`, broadcast to `extents`.
   void copy_now(ValueId id, const Extents& extents, const View& target);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dsl/graph.hpp"
-#include "jit/plan/view.hpp"
+#include "jit/plan/plan.hpp"
 #include "jit/vector/program.hpp"
 
 namespace tilery::detail {
@@ -16,17 +16,19 @@ struct BlockFormat;
 
 /// A value inside a step. It has the group's shape, or that shape without the reduced dim: one value for each row.
 struct Term {
-  enum class Kind : std::uint8_t { load, constant, promote, cast, bitcast, apply, reduce, product };
+  enum class Kind : std::uint8_t { load, pick, constant, promote, cast, bitcast, apply, reduce, product };
 
   Kind kind;
   DType dtype;
   std::vector<const Term*> operands{};
   std::string_view word{};     ///< The op of `apply`, and the rounding of `cast`.
   const Node* node = nullptr;  ///< Set if it is the result of that op, rather than part of it.
-  View view{};                 ///< Of a load.
+  View view{};                 ///< Of a load or a pick.
   Argument scalar{};           ///< Of a constant: a bool, an integer or a double.
   Reduction reduction{};       ///< Of `reduce`.
   bool adds_two_products = false;
+
+  [[nodiscard]] bool is_read() const { return kind == Kind::load || kind == Kind::pick; }
 };
 
 /// The matmul of a group. Its views are not squeezed, and both have all of the result's leading dims.
@@ -35,6 +37,13 @@ struct Product {
   View a, b;
   std::optional<View> b_offset{}, b_scale{};
   const BlockFormat* b_format = nullptr;  ///< If set, `b` has bytes along k, and so has an `a` of u8.
+};
+
+/// The `gather` or `index_select` of a group.
+struct Pick {
+  const Term* term;  ///< Its view has what an index of 0 would pick.
+  View index;        ///< With the dims of that view.
+  Step alone;        ///< The routine for when nothing is fused with it. Its operands are `x` and `index`, so far.
 };
 
 struct Output {
@@ -49,6 +58,7 @@ struct Group {
   const Node* cause;   ///< The node that it was opened for.
   int axis = no_axis;  ///< The dim that its reductions run along.
   std::optional<Product> product{};
+  std::optional<Pick> pick{};
   const Node* fallible = nullptr;  ///< The op that can raise an error. There is at most one, so that it can be named.
   std::vector<const Term*> loads{};
   std::vector<ValueId> members{};  ///< The values of the graph that are its terms.

@@ -54,6 +54,7 @@ std::vector<const View*> Group::views() const {
   if (product) list = {&product->a, &product->b};
   if (product && product->b_offset) list.push_back(&*product->b_offset);
   if (product && product->b_scale) list.push_back(&*product->b_scale);
+  if (pick) list.insert(list.end(), {&pick->term->view, &pick->index});
   for (const Term* load : loads) list.push_back(&load->view);
   for (const Output& output : outputs) list.push_back(&output.view);
   return list;
@@ -105,6 +106,10 @@ Group* Fusion::find_misfit(const Node& node, const Extents& extents, int axis) c
     if (!fits || is_barred) return source.group;
     if (std::find(groups.begin(), groups.end(), &group) == groups.end()) groups.push_back(source.group);
   }
+  // A matmul's epilogue cannot pick, and gains more from fusion than the pick would.
+  const auto picks = std::ranges::find_if(groups, [](const Group* group) { return group->pick.has_value(); });
+  const auto multiplies = [](const Group* group) { return group->product.has_value(); };
+  if (picks != groups.end() && std::ranges::any_of(groups, multiplies)) return *picks;
   // Of two matmuls the later one stays open.
   Union all(rank, axis, can_fail(graph_, node));
   const auto misfit =
@@ -141,6 +146,7 @@ void Fusion::limit_open_groups() {
 void Fusion::merge(Group& group, Group& other) {
   if (other.axis != Group::no_axis) group.axis = other.axis;
   if (other.product) group.product = std::move(other.product);
+  if (other.pick) group.pick = std::move(other.pick);
   if (other.fallible != nullptr) group.fallible = other.fallible;
   group.loads.insert(group.loads.end(), other.loads.begin(), other.loads.end());
   group.outputs.insert(group.outputs.end(), other.outputs.begin(), other.outputs.end());

@@ -108,21 +108,4 @@ void lower_bitcast(const OpLowering& op) {
   terms.define_result({Term::Kind::bitcast, op.type().dtype, {terms.tensor("x")}});
 }
 
-void lower_reduction(const OpLowering& op, Reduction reduction) {
-  const ValueId x = op.node.tensor("x");
-  const Extents& extents = op.graph[x].extents;
-  int axis = 0;
-  for (std::int64_t dim = 0; dim < op.node.get<std::vector<std::int64_t>>("dim")[0]; ++dim) {
-    if (!op.exprs.is(extents[dim].valid, 1)) ++axis;
-  }
-  Group& group = op.fusion.group_for(op.node, extents, axis);
-  const Term* elements = op.fusion.term_of(x, extents, group);
-  const Term* result = op.fusion.add({.kind = Term::Kind::reduce,
-                                      .dtype = op.type().dtype,
-                                      .operands = {elements},
-                                      .node = &op.node,
-                                      .reduction = reduction});
-  op.fusion.define(op.result(), {.term = result, .group = &group});
-}
-
 }  // namespace tilery::detail

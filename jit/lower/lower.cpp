@@ -20,6 +20,7 @@ View argument_view(PlanWriter& writer, const std::string& name, const Value& typ
                                              .place = static_cast<std::int64_t>(writer.plan.arguments.size()),
                                              .is_constant = is_constant});
   View view = dense_view(writer.exprs, buffer, type.dtype, valid_extents(type.extents));
+  if (layout.is_dense) lay_out(writer.exprs, view, {layout.order.begin(), layout.order.begin() + view.rank()});
   for (int dim = 0; !layout.is_dense && dim < view.rank(); ++dim) {
     view.dims[dim].stride =
         dim == layout.unit_dim ? writer.exprs.constant(1) : writer.exprs.symbol(message("{}.stride{}", name, dim));
@@ -106,9 +107,10 @@ class Lowering {
   }
 
   void lower_node(const Node& node, const Block& block) {
-    const OpLowering op{writer_, fusion_, node, only_store_of(node, block), sums_of_two_products_};
+    const std::span<const Node> later = std::span(block.nodes).subspan(&node - block.nodes.data() + 1);
+    const OpLowering op{writer_, fusion_, node, later, sums_of_two_products_};
     if (const auto lower_op = row_of(*node.op).lower) return lower_op(op);
-    if (node.is(empty_op)) return fusion_.define(op.result(), {fusion_.make_home(op.result())});
+    if (node.is(empty_op)) return fusion_.define(op.result(), {fusion_.make_home(op.result(), order_of_join(op))});
     if (node.is(store_op))
       return fusion_.store(node.tensor("value"), box_of(node).kept_extents(), fusion_.box_of_store(node));
     if (node.is(item_op)) return writer_.emit(Item{fusion_.memory_of(node.tensor("x")), node.symbols[0], node.where});
@@ -118,11 +120,10 @@ class Lowering {
     throw Error(node.where, "internal error: {} has no lowering", node.op->name);
   }
 
-  const Node* only_store_of(const Node& node, const Block& block) {
-    const Node* next = &node + 1;
-    if (node.results.empty() || &node == &block.nodes.back() || !next->is(store_op)) return nullptr;
-    const ValueId value = next->tensor("value");
-    return value == node.results[0] && liveness_.use_count(value) == 1 ? next : nullptr;
+  /// The result of a `cat` or `pad` takes the order of its first part. A user's own scratch is row-major.
+  DimOrder order_of_join(const OpLowering& op) const {
+    if (op.type().name != joined_name || op.later.empty() || !op.later[0].is(store_op)) return {};
+    return fusion_.order_of(op.later[0].tensor("value"));
   }
 
   /// Leaves nothing open, and no value in memory that the node's blocks overwrite.

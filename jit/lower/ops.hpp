@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 
 #include "jit/lower/fusion.hpp"
 
@@ -12,7 +13,7 @@ struct OpLowering {
   PlanWriter& writer;
   Fusion& fusion;
   const Node& node;
-  const Node* only_store;  ///< The next node, if it stores the result and nothing else uses that.
+  std::span<const Node> later;  ///< The rest of its block.
   const std::set<ValueId>& sums_of_two_products;
   Graph& graph = writer.graph;
   ExprPool& exprs = writer.exprs;

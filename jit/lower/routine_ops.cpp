@@ -4,6 +4,7 @@
 
 #include "dsl/indexing.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/lower/store_ahead.hpp"
 #include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
 
@@ -31,15 +32,20 @@ class RoutineBody final : public StepBody {
   Routine routine_;
 };
 
+Step routine_step(const OpLowering& op, std::vector<Access> operands, RoutineBody::Routine routine,
+                  std::optional<Picking> picking) {
+  return {.kind = Step::Kind::routine,
+          .ops = {op.node.op->name},
+          .where = op.node.where,
+          .context = op.node.context,
+          .operands = std::move(operands),
+          .body = std::make_shared<RoutineBody>(op.node.op->name, std::move(routine)),
+          .picking = picking};
+}
+
 void emit_routine(const OpLowering& op, std::vector<Access> operands, RoutineBody::Routine routine,
                   std::optional<Picking> picking = {}) {
-  op.writer.emit(Step{.kind = Step::Kind::routine,
-                      .ops = {op.node.op->name},
-                      .where = op.node.where,
-                      .context = op.node.context,
-                      .operands = std::move(operands),
-                      .body = std::make_shared<RoutineBody>(op.node.op->name, std::move(routine)),
-                      .picking = picking});
+  op.writer.emit(routine_step(op, std::move(operands), std::move(routine), picking));
 }
 
 Access input(const OpLowering& op, std::string_view name) { return {op.fusion.memory_of(op.node.tensor(name))}; }
@@ -74,6 +80,23 @@ View stored_scalar(const OpLowering& op, const Argument& scalar, DType dtype, co
 
 int dim_of(const OpLowering& op) { return static_cast<int>(op.node.integer("dim")); }
 
+/// The memory of `x`, made ready for the update, if the result is about to be stored to those very elements.
+std::optional<View> place_of_update(const OpLowering& op, const View& index, const View& src) {
+  const std::optional<View> old = op.fusion[op.node.tensor("x")].view;
+  const std::optional<StoreAhead> ahead = find_store_ahead(op.graph, op.result(), op.later);
+  if (!old || !ahead || old->dtype != op.type().dtype) return std::nullopt;
+  std::optional<View> target =
+      start_of_route(op.graph, op.result(), ahead->route, op.fusion.box_of_store(*ahead->route.store));
+  if (!target || !squeezed(op.exprs, *target).is_same_as(squeezed(op.exprs, *old)) ||
+      may_overlap(op.exprs, index, *target) || may_overlap(op.exprs, src, *target)) {
+    return std::nullopt;
+  }
+  // If the store is refused, its memory must be as it was.
+  for (const Node* check : ahead->checks) op.writer.emit(Check{check});
+  op.fusion.prepare_write(*target);
+  return target;
+}
+
 /// `touches` is as in `Picking`. The index has an entry for each element of `src`, or one for each of its rows.
 void lower_update(const OpLowering& op, IndexRoutine routine, int touches) {
   const Node& node = op.node;
@@ -87,16 +110,13 @@ void lower_update(const OpLowering& op, IndexRoutine routine, int touches) {
     const bool follows_index = by_element || dim == dim_of(op);
     src.dims[dim].extent = follows_index ? index.dims[by_element ? dim : 0].extent : op.type().extents[dim].valid;
   }
-  const std::optional<View> target =
-      op.only_store != nullptr ? std::optional(op.fusion.box_of_store(*op.only_store)) : std::nullopt;
-  const std::optional<View> old = op.fusion[x].view;
-  const bool is_in_place = target && old && old->is_same_as(*target) && old->extents() == target->extents() &&
-                           old->dtype == op.type().dtype && !may_overlap(op.exprs, index, *target) &&
-                           !may_overlap(op.exprs, src, *target);
-  const View y = is_in_place ? *target : op.fusion.make_home(op.result());
-  is_in_place ? op.fusion.prepare_write(y) : op.fusion.copy_now(x, op.type().extents, y);
-  // If `x` was computed straight into the copy, it must not live on there.
-  if (!is_in_place) op.fusion.prepare_write(y);
+  const std::optional<View> in_place = place_of_update(op, index, src);
+  const View y = in_place ? *in_place : op.fusion.make_home(op.result());
+  if (!in_place) {
+    op.fusion.copy_now(x, op.type().extents, y);
+    // If `x` was computed straight into the copy, it must not live on there.
+    op.fusion.prepare_write(y);
+  }
   op.fusion.define(op.result(), {y});
 
   emit_routine(
@@ -125,10 +145,25 @@ void lower_index_copy(const OpLowering& op) { lower_update(op, routines::index_c
 void lower_index_add(const OpLowering& op) { lower_update(op, routines::index_add, /*touches=*/2); }
 
 void lower_pick(const OpLowering& op, IndexRoutine routine) {
-  emit_routine(
-      op, {input(op, "x"), input(op, "index"), new_result(op)},
-      [routine, dim = dim_of(op)](Refs refs, Core& core) { routine(refs[0], dim, refs[1], refs[2], core); },
-      Picking{.table = 0, .index = 1, .picked = 2});
+  const int along = dim_of(op);
+  const View x = input(op, "x").view, index = input(op, "index").view;
+  View firsts = x, spread = index;
+  firsts.dims = spread.dims = broadcast(op.exprs, {}, {}, op.type().extents).dims;
+  const bool by_element = op.node.is(gather_op);
+  const int after = along + (by_element ? 1 : index.rank());
+  for (int dim = 0; dim < firsts.rank(); ++dim) {
+    const bool is_of_index = dim >= along && dim < after;
+    if (!is_of_index) firsts.dims[dim].stride = x.dims[dim < along ? dim : dim - after + along + 1].stride;
+    if (is_of_index || by_element) spread.dims[dim].stride = index.dims[by_element ? dim : dim - along].stride;
+  }
+  const Term* term =
+      op.fusion.add({.kind = Term::Kind::pick, .dtype = x.dtype, .node = &op.node, .view = squeezed(op.exprs, firsts)});
+  const auto run = [routine, along](Refs refs, Core& core) { routine(refs[0], along, refs[1], refs[2], core); };
+  Group& group = op.fusion.open_group(op.type().extents);
+  group.fallible = &op.node;
+  group.pick = {term, squeezed(op.exprs, spread),
+                routine_step(op, {{x}, {index}}, run, Picking{.table = 0, .index = 1, .picked = 2})};
+  op.fusion.define(op.result(), {.term = term, .group = &group});
 }
 
 void lower_scan(const OpLowering& op, ScanRoutine routine) {

@@ -51,7 +51,7 @@ Computation::Computation(const Group& group) {
   std::set<const Term*> seen;
   for (const Output& output : group.outputs) collect_terms(output.term, seen, terms);
   for (const Term* term : terms) {
-    if (term->kind != Term::Kind::load) continue;
+    if (!term->is_read()) continue;
     loads.push_back(term);
     operands.push_back({term->view});
   }
@@ -97,7 +97,7 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
   for (const Term* term : terms) {
     std::vector<Lanes> inputs;
     for (const Term* operand : term->operands) inputs.push_back(lanes.at(operand));
-    lanes[term] = term->kind != Term::Kind::load        ? computed_lanes(program, *term, inputs)
+    lanes[term] = !term->is_read()                      ? computed_lanes(program, *term, inputs)
                   : term->view.buffer == BufferId::none ? program.index(*number++)
                                                         : program.load(*number++);
     if (rounded.contains(term)) lanes[term] = cast(lanes[term], term->dtype);
@@ -111,6 +111,7 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
 
 void emit_step(PlanWriter& writer, const Group& group) {
   Computation work(group);
+  if (work.has(Term::Kind::pick)) return writer.emit(make_picking_step(writer, group, std::move(work)));
   writer.emit(work.has(Term::Kind::product) ? make_matmul_step(writer, group, std::move(work))
                                             : make_vector_step(writer, group, std::move(work)));
 }

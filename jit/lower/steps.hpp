@@ -29,11 +29,17 @@ struct Computation {
 
 void emit_step(PlanWriter& writer, const Group& group);
 [[nodiscard]] Step make_vector_step(PlanWriter& writer, const Group& group, Computation work);
+[[nodiscard]] Step make_picking_step(PlanWriter& writer, const Group& group, Computation work);
 [[nodiscard]] Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work);
 
 [[nodiscard]] Stride stride_class(const ExprPool& exprs, View::Dim dim);
 /// What is known of a view's last two strides. Nothing, while it has fewer dims.
 [[nodiscard]] VectorOperand vector_operand(const ExprPool& exprs, const View& view);
+
+/// Gives a view all dims of the group, with the reduced one last.
+void align_with_group(ExprPool& exprs, View& view, const Group& group);
+/// Leaves as few dims as the strides allow, but at least two, in the order of memory. A reduced one stays last.
+void arrange_dims(ExprPool& exprs, std::span<View* const> views, bool reduces);
 
 [[nodiscard]] std::vector<View*> views_of(std::span<Access> operands);
 

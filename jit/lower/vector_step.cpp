@@ -1,18 +1,11 @@
 #include <algorithm>
 
+#include "jit/lower/short_rows.hpp"
 #include "jit/lower/steps.hpp"
 #include "jit/lower/vector_work.hpp"
 
 namespace tilery::detail {
 namespace {
-
-/// Gives a view all dims of the group, with the reduced one last.
-void align_with_group(ExprPool& exprs, View& view, const Group& group) {
-  if (view.rank() < group.rank()) view.dims.insert(view.dims.begin() + group.axis, {Expr::none, exprs.constant(0)});
-  for (int dim = 0; dim < group.rank(); ++dim) view.dims[dim].extent = group.extents[dim];
-  if (group.axis == Group::no_axis) return;
-  std::rotate(view.dims.begin() + group.axis, view.dims.begin() + group.axis + 1, view.dims.end());
-}
 
 std::optional<std::int64_t> hinted_task_size(const ExprPool& exprs, const Context& context, const Node& node,
                                              const Graph& graph) {
@@ -32,9 +25,17 @@ std::optional<std::int64_t> hinted_task_size(const ExprPool& exprs, const Contex
 
 }  // namespace
 
+void align_with_group(ExprPool& exprs, View& view, const Group& group) {
+  if (view.rank() < group.rank()) view.dims.insert(view.dims.begin() + group.axis, {Expr::none, exprs.constant(0)});
+  for (int dim = 0; dim < group.rank(); ++dim) view.dims[dim].extent = group.extents[dim];
+  if (group.axis == Group::no_axis) return;
+  std::rotate(view.dims.begin() + group.axis, view.dims.begin() + group.axis + 1, view.dims.end());
+}
+
 Step make_vector_step(PlanWriter& writer, const Group& group, Computation work) {
   ExprPool& exprs = writer.exprs;
   for (View* view : views_of(work.operands)) align_with_group(exprs, *view, group);
+  stretch_small_operands(writer, group, work.operands);
   Step step = work.outline(writer.graph, group);
   step.work = std::make_shared<VectorWork>(VectorWork{
       .parts = {{lanes::finish_program(work.program(exprs, group)), group.axis != Group::no_axis}},

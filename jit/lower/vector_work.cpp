@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/lower/dim_order.hpp"
 #include "jit/lower/steps.hpp"
 #include "jit/vector/operation_count.hpp"
 #include "jit/vector/rework.hpp"
@@ -46,17 +47,6 @@ bool may_be_large(const ExprPool& exprs, const std::vector<View::Dim>& dims) {
   for (const View::Dim& dim : dims)
     size = std::min(size * std::min(exprs.upper_bound(dim.extent).value_or(large), large), large);
   return size == large;
-}
-
-/// Leaves as few dims as the strides allow, but at least two.
-void arrange_dims(ExprPool& exprs, std::span<View* const> views, bool reduces) {
-  const int mergeable = views[0]->rank() - (reduces ? 1 : 0);
-  for (int dim = mergeable - 2; dim >= 0; --dim) merge_dims(exprs, views, dim);
-  for (View* view : views) {
-    if (view->dims.empty()) view->dims.push_back({exprs.constant(1), exprs.constant(1)});
-    if (view->rank() == 1) view->dims.insert(view->dims.begin(), {exprs.constant(1), exprs.constant(0)});
-  }
-  lengthen_rows(exprs, views);
 }
 
 /// The dims of `operands` are those of one iteration. It declares their strides, and completes `options`.
@@ -123,6 +113,15 @@ void compile_vector_step(Plan& plan, int number) {
 }
 
 }  // namespace
+
+void arrange_dims(ExprPool& exprs, std::span<View* const> views, bool reduces) {
+  follow_memory(exprs, views, reduces);
+  for (View* view : views) {
+    if (view->dims.empty()) view->dims.push_back({exprs.constant(1), exprs.constant(1)});
+    if (view->rank() == 1) view->dims.insert(view->dims.begin(), {exprs.constant(1), exprs.constant(0)});
+  }
+  lengthen_rows(exprs, views);
+}
 
 void compile_vector_steps(Plan& plan) {
   for (int number = 0; number < std::ssize(plan.steps); ++number) {

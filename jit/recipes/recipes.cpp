@@ -1,5 +1,6 @@
 #include "jit/recipes/recipes.hpp"
 
+#include <tuple>
 #include <utility>
 
 #include "dsl/primitives.hpp"
@@ -15,6 +16,23 @@ DType sums_dtype(DType operand) { return is_float(operand) ? f32 : i32; }
 bool can_apply_alpha(const Node& node, DType sums) {
   const Argument& alpha = node.arg("alpha");
   return is_literal(alpha) && (sums == f32 || real_value(alpha) == 1);
+}
+
+ValueId memory_for_join(const Value& result) {
+  Builder& builder = active_builder();
+  const ValueId joined = builder.empty(result.extents, result.dtype, {});
+  builder.graph[joined].name = joined_name;
+  return joined;
+}
+
+/// Whether a fill of all of it costs less than a step for each side.
+bool is_small_tile(const Extents& extents) {
+  constexpr std::int64_t most = 2048;
+  std::int64_t size = 1;
+  for (const Extent& extent : extents) {
+    if (extent.bound == no_bound || extent.bound > most || (size *= extent.bound) > most) return false;
+  }
+  return true;
 }
 
 /// Keeps the elements whose column less their row stands in that relation to the diagonal.
@@ -94,7 +112,7 @@ Tensor spell_repeat(const Arguments& args, const Value& result) {
 
 Tensor spell_cat(const Arguments& args, const Value& result) {
   Builder& builder = active_builder();
-  const ValueId joined = builder.empty(result.extents, result.dtype, {});
+  const ValueId joined = memory_for_join(result);
   const auto dim = static_cast<std::size_t>(args.integer("dim"));
   Box box = builder.whole(joined);
   for (const ValueId part : args.node.get<std::vector<ValueId>>("tensors")) {
@@ -107,13 +125,28 @@ Tensor spell_cat(const Arguments& args, const Value& result) {
 
 Tensor spell_pad(const Arguments& args, const Value& result) {
   Builder& builder = active_builder();
-  const ValueId padded = builder.empty(result.extents, result.dtype, {}), x = args.node.tensor("x");
+  const ValueId x = args.node.tensor("x");
   const ValueId filler = builder.apply(full_op, {Extents{}, args.node.arg("value"), result.dtype}, {})[0];
-  builder.store(padded, builder.whole(padded), filler, {});
-  Box box = builder.whole(x);
+  const ValueId padded = memory_for_join(result);
+  const bool fills_all = is_small_tile(result.extents);
+  if (fills_all) builder.store(padded, builder.whole(padded), filler, {});
+  Box inside = builder.whole(x);
   const Extents& pads = args.node.get<Extents>("pads");
-  for (std::size_t i = 0; i < pads.size(); i += 2) box.offsets[box.offsets.size() - 1 - i / 2] = pads[i].valid;
-  builder.store(padded, box, x, {});
+  const auto dim_of = [&](std::size_t pad) { return inside.offsets.size() - 1 - pad / 2; };
+  for (std::size_t i = 0; i < pads.size(); i += 2) inside.offsets[dim_of(i)] = pads[i].valid;
+  builder.store(padded, inside, x, {});
+
+  // The sides of each dim reach across the borders of the dims after it.
+  Box side = inside;
+  for (std::size_t i = 0; i < pads.size() && !fills_all; i += 2) {
+    const std::size_t dim = dim_of(i);
+    const Expr zero = builder.exprs.constant(0), end = builder.exprs.add(pads[i].valid, inside.extents[dim].valid);
+    for (const auto& [start, width] : {std::pair(zero, pads[i]), std::pair(end, pads[i + 1])}) {
+      std::tie(side.offsets[dim], side.extents[dim]) = std::pair(start, width);
+      if (width.valid != zero) builder.store(padded, side, filler, {});
+    }
+    std::tie(side.offsets[dim], side.extents[dim]) = std::pair(zero, result.extents[dim]);
+  }
   return Trace::current({}).wrap(padded, {});
 }
 

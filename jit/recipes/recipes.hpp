@@ -39,4 +39,7 @@ IsSimple is_simple_matmul, is_wide_scan, is_simple_arange;
 /// Appends a node whose one result is given rather than inferred.
 Tensor append_unchecked(const OpSignature& op, const Tensor& x, const std::vector<Argument>& other_args, Value result);
 
+/// The name of the memory in which a `cat` or `pad` is put together.
+inline constexpr const char* joined_name = "joined";
+
 }  // namespace tilery::detail

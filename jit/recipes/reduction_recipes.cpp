@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <vector>
 
 #include "dsl/primitives.hpp"
 #include "dsl/trace.hpp"
@@ -9,33 +9,14 @@ namespace {
 
 using DimList = std::vector<std::int64_t>;
 
-/// Reduces the dims one by one, and keeps them. It has no rule against an empty dim, which a softmax may have.
-Tensor reduced(const OpSignature& op, Tensor x, DimList dims) {
+/// Reduces the dims, and keeps them. It has no rule against an empty dim, which a softmax may have.
+Tensor reduced(const OpSignature& op, const Tensor& x, DimList dims) {
   Graph& graph = Trace::current({}).builder.graph;
   Extents extents = extents_of(x);
-  // A short last dim, as in the 7 by 7 of a pooling, would not fill the vectors. It joins the dim before it.
-  const std::int64_t last = x.rank() - 1;
-  const auto is_short = [&](std::int64_t dim, std::int64_t most) {
-    return std::count(dims.begin(), dims.end(), dim) > 0 && extents[dim].bound > 1 && extents[dim].bound <= most &&
-           graph.exprs.is(extents[dim].valid, extents[dim].bound);
-  };
-  if (is_short(last, 15) && is_short(last - 1, 31)) {
-    extents[last] = graph.extent(extents[last - 1].bound * extents[last].bound);
-    extents[last - 1] = graph.extent(1);
-    x = reshaped(x, extents);
-  }
-  // The first dim leaves a tensor in memory, so it should be long. It should be the last too, to read in order.
-  const auto rating = [&](std::int64_t dim) {
-    constexpr std::int64_t long_enough = 32;
-    return std::pair(extents[dim].bound == no_bound ? long_enough : std::min(extents[dim].bound, long_enough), dim);
-  };
-  std::sort(dims.begin(), dims.end(), [&](std::int64_t a, std::int64_t b) { return rating(a) > rating(b); });
-  for (const std::int64_t dim : dims) {
-    if (graph.exprs.is(extents[dim].valid, 1)) continue;
-    extents[dim] = graph.extent(1);
-    x = append_unchecked(op, x, {DimList{dim}, true}, {.dtype = x.dtype(), .extents = extents});
-  }
-  return x;
+  std::erase_if(dims, [&](std::int64_t dim) { return graph.exprs.is(extents[dim].valid, 1); });
+  if (dims.empty()) return x;
+  for (const std::int64_t dim : dims) extents[dim] = graph.extent(1);
+  return append_unchecked(op, x, {dims, true}, {.dtype = x.dtype(), .extents = extents});
 }
 
 Int count_over(const Tensor& x, const DimList& dims) {

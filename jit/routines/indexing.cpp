@@ -92,17 +92,44 @@ void move_line(std::byte* indexed, IndexReader index, std::int64_t index_start, 
   each(indexed, index, index_start, dense, line);
 }
 
+/// The CPU cannot guess which row comes next, so each is asked for a few rows ahead.
+void read_rows(const std::byte* indexed, IndexReader index, std::int64_t index_start, std::byte* dense, Loop rows,
+               std::int64_t bytes) {
+  constexpr std::int64_t rows_ahead = 8, line = 64, most_bytes_ahead = 512;
+  const auto row = [&](std::int64_t i) {
+    return indexed + i * rows.strides[indexed_operand] + index.offset_at(index_start + i * rows.strides[index_operand]);
+  };
+  for (std::int64_t i = -rows_ahead; i < rows.extent; ++i) {
+    if (i + rows_ahead < rows.extent) {
+      const std::byte* const next = row(i + rows_ahead);
+      for (std::int64_t at = 0; at < std::min(bytes, most_bytes_ahead); at += line) __builtin_prefetch(next + at);
+    }
+    if (i >= 0) std::memcpy(dense + i * rows.strides[dense_operand], row(i), bytes);
+  }
+}
+
 // `index` has the rank of `dense`, and gives the extents.
 template <Move move, class T>
 void move_elements(const TensorRef& indexed, int dim, const TensorRef& index, const TensorRef& dense, Core& core) {
+  const int last = index.rank - 1;
+  const bool by_rows = last >= 0 && index.strides[last] == 0;
+  // Rows that are short enough for one core are moved whole.
+  const bool reads_whole_rows = move == Move::read && by_rows && last != dim && indexed.strides[last] == 1 &&
+                                dense.strides[last] == 1 && index.extents[last] > 1 && index.extents[last] <= 1024;
   LoopNest nest;
-  for (int d = 0; d < index.rank; ++d) {
+  for (int d = 0; d < (reads_whole_rows ? last : index.rank); ++d) {
     nest.add(index.extents[d], {d == dim ? 0 : byte_stride(indexed, d), byte_stride(index, d), byte_stride(dense, d)},
              /*ordered=*/d == dim && move != Move::read);
   }
   constexpr std::int64_t cost_of_a_lookup = 16;
-  const bool by_rows = index.rank > 0 && index.strides[index.rank - 1] == 0;
   const IndexReader reader(indexed, dim, index);
+  if (reads_whole_rows) {
+    const std::int64_t bytes = index.extents[last] * std::int64_t{sizeof(T)};
+    return nest.run(core, bytes, [&](Core&, const Offsets& start, const Loop& rows) {
+      read_rows(indexed.data + start[indexed_operand], reader, start[index_operand], dense.data + start[dense_operand],
+                rows, bytes);
+    });
+  }
   nest.run(core, by_rows ? sizeof(T) : cost_of_a_lookup, [&](Core&, const Offsets& start, const Loop& line) {
     move_line<move, T>(indexed.data + start[indexed_operand], reader, start[index_operand],
                        dense.data + start[dense_operand], line);

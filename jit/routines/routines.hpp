@@ -21,6 +21,13 @@ void check_indices(const TensorRef& index, std::int64_t extent);
 void gather(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
 void index_select(const TensorRef& x, int dim, const TensorRef& index, const TensorRef& y, Core& core);
 
+/// Keeps the rounding error of a sum in f32 small.
+inline constexpr std::int64_t rows_in_a_sum = 256;
+/// Sums the f32 rows that a `gather` along a further last dim of `x` would give, without storing them. `index` is
+/// [..., n, width], is equal along its last dim, and has been checked. `sums` has a row for each `rows_in_a_sum` of the
+/// n.
+void sum_picked_rows(const TensorRef& x, const TensorRef& index, const TensorRef& sums, Core& core);
+
 /// These update `y` in place, and touch only the elements that `index` names.
 void scatter(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core);
 void index_copy(const TensorRef& y, int dim, const TensorRef& index, const TensorRef& src, Core& core);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 
+#include "dsl/dtype.hpp"
 #include "jit/step/target.hpp"
 
 namespace tilery::detail {
@@ -23,8 +26,10 @@ struct CompileOptions {
 
 /// What is compiled in of an argument's strides.
 struct Layout {
-  bool is_dense = true;  ///< Row-major without gaps. Otherwise the strides are passed at run time,
+  bool is_dense = true;  ///< Without gaps. Otherwise the strides are passed at run time,
   int unit_dim = -1;     ///< except that of this dim, which is 1.
+  /// The dims of a dense argument as they lie in memory, the outermost first.
+  std::array<std::int8_t, max_rank> order{0, 1, 2, 3, 4, 5, 6, 7};
 };
 
 }  // namespace tilery::detail

@@ -1,6 +1,11 @@
 #include "runtime/kernel/variant.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
 
 #include "runtime/kernel/probes.hpp"
 #include "runtime/source/tracing.hpp"
@@ -9,9 +14,25 @@
 namespace tilery::detail {
 namespace {
 
+/// Set if the array has no gaps once its dims are in some order, as a channels-last image has none.
+std::optional<Layout> as_dense(const Array& array) {
+  Layout layout;
+  const auto &shape = array.shape(), &strides = array.strides();
+  const std::span order = std::span(layout.order).first(shape.size());
+  // The stride of a dim of extent 1 means nothing, and must not make another variant.
+  std::ranges::sort(order, std::greater(),
+                    [&](int dim) { return std::pair(shape[dim] == 1 ? INT64_MAX : strides[dim], -dim); });
+  std::int64_t span = 1;
+  for (auto dim = order.rbegin(); dim != order.rend() && shape[*dim] != 1; span *= shape[*dim++]) {
+    if (strides[*dim] != span) return std::nullopt;
+  }
+  return layout;
+}
+
 // A constant is always read from a row-major copy.
 Layout layout_of(const ParameterSpec& spec, const KernelArgument& arg) {
   if (!arg.array || arg.array->is_contiguous() || spec.role == Role::constant) return {};
+  if (const std::optional<Layout> dense = as_dense(*arg.array)) return *dense;
   Layout layout{.is_dense = false};
   for (int dim = 0; dim < arg.array->rank(); ++dim) {
     const bool is_moot = arg.array->shape()[dim] == 1 && dim + 1 == arg.array->rank() && layout.unit_dim < 0;
@@ -30,7 +51,8 @@ bool spell_key(const KernelSource& source, ArgumentSpan args, const Take& take) 
     const ParameterSpec& spec = source.spec(i);
     const Layout layout = layout_of(spec, args[i]);
     if (!take(static_cast<std::int64_t>(array.dtype()) << 16 | array.rank() << 8 |
-              (layout.is_dense ? 0 : layout.unit_dim + 2))) {
+              (layout.is_dense ? 0 : layout.unit_dim + 2)) ||
+        !take(std::bit_cast<std::int64_t>(layout.order))) {
       return false;
     }
     for (int dim = 0; dim < array.rank(); ++dim) {

@@ -41,9 +41,11 @@ Numbers random_strides(const Need& need, bool is_dense, std::minstd_rand& engine
   Numbers order(need.shape.size()), strides(need.shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
   if (!is_dense && order.size() > 1 && engine() % 3 == 0) std::swap(order[0], order[1 + engine() % (order.size() - 1)]);
+  const bool has_no_gaps = is_dense || engine() % 4 == 0;
+  if (!is_dense && has_no_gaps) std::shuffle(order.begin(), order.end(), engine);
   std::int64_t span = 1;
   for (const std::int64_t dim : order) {
-    const auto kind = is_dense ? 9 : engine() % 10;
+    const auto kind = has_no_gaps ? 9 : engine() % 10;
     span = kind == 0 ? 2 * span : kind < 4 && dim != order[0] ? span + 3 : span;
     strides[dim] = kind == 4 ? -span : kind == 5 && !detail::is_stored_to(need.spec.role) ? 0 : span;
     span *= std::max<std::int64_t>(need.shape[dim], 1);

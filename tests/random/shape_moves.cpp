@@ -154,7 +154,12 @@ void play_update(Author& author, const Move& /*move*/) {
   if (place.promises != author.promises() || shape_of(place).empty() || author.room(shape_of(place)) == 0) return;
   const Tensor old = author.window(place);
   if (author.one_in(3)) author.give(clone(old));
-  Tensor(old.binding()) = updated(author, old);
+  if (old.rank() < 2 || author.one_in(2)) return Tensor(old.binding()) = updated(author, old);
+  if (author.one_in(3)) return Tensor(old.binding()) = transpose(updated(author, transpose(old, 0, 1)), 0, 1);
+  Shape merged = old.valid_shape();
+  merged[1] = merged[0] * merged[1];
+  merged.erase(merged.begin());
+  Tensor(old.binding()) = reshape(updated(author, reshape(old, merged)), old.valid_shape());
 }
 
 constexpr MoveKind rearranging_kinds[] = {{"input", play_input, 3},     {"creation", play_creation, 3},
