@@ -1,7 +1,7 @@
 """Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
 
 The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `python` (the package's costs),
-`embed` (given --model) and `generate` (given --gguf).
+`eager` (single ops beside eager PyTorch), `embed` (given --model) and `generate` (given --gguf).
 The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
 """
 
@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytorch_peer
 from generate_suite import run_models
 from plot import plot
 from results import BenchError, Json, headlines, summary
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     known = sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*"))
-    known += ["workloads", "python", "embed", "generate"]
+    known += ["workloads", "eager", "python", "embed", "generate"]
     if unknown := [name for name in args.suites if name not in known]:
         parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
     if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
@@ -88,9 +89,15 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
     if name == "python":
         command = [args.package_python, "-B", ROOT / "bench/driver/python_costs.py", args.programs]
         return run_program([*command, "--seconds", args.seconds], args) if wants(args, "python/") else None
+    rows = ["--filter", args.filter, *(f"--skip={text}" for text in args.skip), "--seconds", args.seconds]
+    if name == "eager":
+        if not pytorch_peer.is_installed(args.python):
+            print(f"\neager is absent. To install PyTorch: {pytorch_peer.INSTALL}")
+            return None
+        suite = [args.python, "-B", ROOT / "bench/driver/eager_suite.py", "--tilery", args.programs / "tilery"]
+        return run_program([*suite, *rows, "--rounds", args.rounds], args)
     if name != "embed":
-        rows = ["--filter", args.filter, *(f"--skip={text}" for text in args.skip)]
-        return run_program([args.programs / f"bench_{name}", *rows, "--seconds", args.seconds], args)
+        return run_program([args.programs / f"bench_{name}", *rows], args)
     if not args.model:
         print("\nembed is absent: it needs --model, and sentence-transformers and onnxruntime in --python")
     if not args.model or not wants(args, "encoder/"):
