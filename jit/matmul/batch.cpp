@@ -30,7 +30,7 @@ void unravel(std::int64_t flat, const TensorRef& shape, int dims, Index& index) 
 
 }  // namespace
 
-Batch::Batch(const MatmulCall& call)
+ProductBatch::ProductBatch(const MatmulCall& call)
     : call_(call),
       first_{.m = call.a->extents[call.a->rank - 2],
              .k = call.a->extents[call.a->rank - 1],
@@ -48,7 +48,7 @@ Batch::Batch(const MatmulCall& call)
   for (int dim = 0; dim < dims_; ++dim) size_ *= call.a->extents[dim];
 }
 
-bool Batch::can_fold(int dim) const {
+bool ProductBatch::can_fold(int dim) const {
   if (call_.a->extents[dim] == 1) return true;
   const auto shared = [dim](const TensorRef* tensor) { return byte_stride(tensor, dim) == 0; };
   const auto continues = [&](const TensorRef* tensor, const Matrix& matrix) {
@@ -58,7 +58,7 @@ bool Batch::can_fold(int dim) const {
          continues(call_.addend, first_.addend) && continues(call_.out, first_.out);
 }
 
-void Batch::fold(int dim) {
+void ProductBatch::fold(int dim) {
   if (call_.a->extents[dim] == 1) return;
   if (first_.m == 1) {
     first_.a.row_stride = byte_stride(call_.a, dim);
@@ -68,7 +68,7 @@ void Batch::fold(int dim) {
   first_.m *= call_.a->extents[dim];
 }
 
-MatrixProduct Batch::operator[](std::int64_t index) const {
+MatrixProduct ProductBatch::operator[](std::int64_t index) const {
   MatrixProduct product = first_;
   if (index == 0) return product;
   Index position;
@@ -88,7 +88,7 @@ MatrixProduct Batch::operator[](std::int64_t index) const {
   return product;
 }
 
-Series Batch::series_from(std::int64_t index, std::int64_t limit) const {
+Series ProductBatch::series_from(std::int64_t index, std::int64_t limit) const {
   const int last = dims_ - 1;
   std::int64_t length = call_.a->extents[last];
   const auto continues = [&](const TensorRef* tensor, int dim) {
@@ -103,7 +103,8 @@ Series Batch::series_from(std::int64_t index, std::int64_t limit) const {
           byte_stride(call_.addend, last), byte_stride(call_.out, last)};
 }
 
-void Batch::run_epilogue(std::int64_t index, std::int64_t row, std::int64_t column, const MatrixProduct& tile) const {
+void ProductBatch::run_epilogue(std::int64_t index, std::int64_t row, std::int64_t column,
+                                const MatrixProduct& tile) const {
   const int row_dim = call_.a->rank - 2;
   Index position;
   for (std::int64_t done = 0; done < tile.m;) {

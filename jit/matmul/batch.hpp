@@ -10,9 +10,9 @@ namespace tilery::detail {
 
 /// A call as a list of products of single matrices. Where the last leading dims share one `b` and their rows are evenly
 /// spaced, they count as more rows, so that `b` is read once for all of them.
-class Batch {
+class ProductBatch {
  public:
-  explicit Batch(const MatmulCall& call);
+  explicit ProductBatch(const MatmulCall& call);
 
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] const MatrixProduct& first() const { return first_; }

@@ -37,7 +37,7 @@ void share_tasks(std::int64_t tasks, int cores, Core& core, const Body& body) {
                 [&](Core& worker, std::int64_t claim) { body(piece(claim, per_claim, tasks), worker); });
 }
 
-void run_series(const Batch& batch, Range products, MicroKernels& kernels) {
+void run_series(const ProductBatch& batch, Range products, MicroKernels& kernels) {
   for (std::int64_t done = 0; done < products.count;) {
     const Series series = batch.series_from(products.first + done, products.count - done);
     multiply_series(batch[products.first + done], series, kernels);
@@ -48,7 +48,7 @@ void run_series(const Batch& batch, Range products, MicroKernels& kernels) {
 /// One call of a matmul step. Its tasks are numbered by matrix, chunk of k, column of tiles and row of tiles.
 class TiledRun {
  public:
-  TiledRun(const MatmulCall& call, const Batch& batch, const MatmulType& type, MicroKernels& kernels, int cores,
+  TiledRun(const MatmulCall& call, const ProductBatch& batch, const MatmulType& type, MicroKernels& kernels, int cores,
            Core& core)
       : call_(call),
         kernels_(kernels),
@@ -147,7 +147,7 @@ class TiledRun {
   const MatmulCall& call_;
   MicroKernels& kernels_;
   const PanelFormat format_;
-  const Batch& batch_;
+  const ProductBatch& batch_;
   const MatrixProduct& first_;
   const Panels first_packed_;
   Blocking blocking_;
@@ -162,7 +162,7 @@ class Engine final : public MatmulKernel {
   Engine(const MatmulType& type, MicroKernels& kernels) : type_(type), kernels_(kernels) {}
 
   void run(const MatmulCall& call, Core& core) const override {
-    const Batch batch(call);
+    const ProductBatch batch(call);
     if (batch.first().m == 0 || batch.first().n == 0 || batch.size() == 0) return;
     const int cores = worth_sharing(batch.first(), batch.size()) ? core.available() : 1;
     const std::int64_t* const strides = &call.b->strides[call.b->rank - 2];

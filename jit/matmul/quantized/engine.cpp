@@ -28,7 +28,7 @@ void run_tasks(std::int64_t count, bool shares, Core& core, const Task& task) {
 /// One call of a step. Its tasks are numbered by matrix, row of tiles and column of tiles. No sum is ever split.
 class QuantizedRun {
  public:
-  QuantizedRun(const MatmulCall& call, const Batch& batch, const Means& means, Core& core)
+  QuantizedRun(const MatmulCall& call, const ProductBatch& batch, const Means& means, Core& core)
       : call_(call),
         batch_(batch),
         means_(means),
@@ -97,7 +97,7 @@ class QuantizedRun {
   }
 
   const MatmulCall& call_;
-  const Batch& batch_;
+  const ProductBatch& batch_;
   const Means& means_;
   const std::int64_t m_, k_, n_, strip_rows_, tile_m_, down_;
   const PackedWindow first_packed_;
@@ -110,7 +110,7 @@ class QuantizedEngine final : public MatmulKernel {
   explicit QuantizedEngine(const Means& means) : means_(means) {}
 
   void run(const MatmulCall& call, Core& core) const override {
-    const Batch batch(call);
+    const ProductBatch batch(call);
     if (batch.first().m == 0 || batch.first().n == 0 || batch.size() == 0) return;
     QuantizedRun(call, batch, means_, core).run(core);
   }
