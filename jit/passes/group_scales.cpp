@@ -148,6 +148,7 @@ class GroupScaleFuser {
   void replace(const Node& node, const ScaledCodes& match) {
     builder_.context = graph_.contexts[node.context];
     builder_.call_site = node.where;
+    builder_.callee = node.op->name;
     const Value type = graph_[node.results[0]], flat = graph_[match.flat];
     const std::int64_t size = *graph_.exprs.as_constant(graph_[match.grouped].extents[match.member_dim].valid);
     const ValueId codes = trace_.read(reshaped(trace_.wrap(match.codes, {}), flat.extents).binding(), {});

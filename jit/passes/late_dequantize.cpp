@@ -24,6 +24,7 @@ class LateDequantizer {
       for (Block& inner : node.blocks) visit(inner);
       builder_.context = graph_.contexts[node.context];
       builder_.call_site = node.where;
+      builder_.callee = node.op->name;
       if (!replace(node)) builder_.block().nodes.push_back(std::move(node));
     }
     block.nodes = builder_.close_block().nodes;

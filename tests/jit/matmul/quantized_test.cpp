@@ -69,7 +69,10 @@ std::vector<std::string> steps_of(const Body& body, const Everywhere::Arguments&
   const Kernel kernel(source_of(body, args));
   CHECK_FALSE(detail::compile_without_packing(kernel, args)->executable->prelude());
   std::vector<std::string> names;
-  for (const detail::Step& step : plan_of(kernel, args).steps) names.emplace_back(step.ops.front());
+  for (const detail::Step& step : plan_of(kernel, args).steps) {
+    CHECK_THAT(detail::to_text(step.where), mentions("quantized_test.cpp:"));
+    names.emplace_back(step.ops.front());
+  }
   return names;
 }
 
@@ -291,6 +294,26 @@ TEST_CASE("a packed weight is about as small as its blocks, and serves every pro
   const std::int64_t packed = detail::Weight::find(b)->memory.packed_bytes();
   CHECK(packed >= b.size());
   CHECK(packed <= b.size() * 103 / 100);
+}
+
+TEST_CASE("each spelling takes run-time extents, checked mode and the check of the passes", "[quantized]") {
+  using Option = std::pair<const char*, OptionValue>;
+  const Option option =
+      GENERATE(Option("run_mode", "checked"), Option("verify_passes", true), Option("keep_promoted", false));
+  CAPTURE(option.first);
+  const ScopedOption chosen(option.first, option.second), judged("check_accuracy", true);
+  const auto body = [](Tensor a, Tensor b, Tensor codes) {
+    const Tensor w = dequantize(b, "q4_0"), scaled = reshape(cast(codes, f32) * 0.5, {-1, a.shape(1)});
+    Tensor sums = quantized_matmul(a, b, "q4_0", {.a_format = "q8_0"}) + matmul(a, scaled, {.transpose_b = true});
+    for (Slice k : tiles(a.shape(1), 64)) sums = sums + matmul(a(all, k), w(all, k), {.transpose_b = true});
+    return sums;
+  };
+  const Kernel kernel =
+      jit("k", body, {input("a", {"m", 96}), constant("b", {"n", 54}), constant("codes", {"n", 3, 32})});
+  for (const std::int64_t rows : {1, 20}) {
+    CHECK_NOTHROW(kernel(Array::random({rows, 96}), random_blocks({rows + 2}, 96, q4_0),
+                         Array::random({rows + 2, 3, 32}, i8, {.low = -128, .high = 128})));
+  }
 }
 
 TEST_CASE("misuse of blocks is refused by name", "[quantized]") {
