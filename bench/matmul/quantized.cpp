@@ -1,3 +1,4 @@
+#include <cmath>
 #include <optional>
 #include <string>
 #include <tilery/tilery.hpp>
@@ -25,6 +26,8 @@ class QuantizedLayers {
     };
     kernel_.emplace(jit("layers", body,
                         {input("x", {rows, k}), constant("weights", {count, n, row_bytes}), output("y", {rows, n})}));
+    (*kernel_)(x_, weights_, y_);
+    check_first_sum(format, Array::view(weights_.data<std::uint8_t>() + (count - 1) * n * row_bytes, {1, row_bytes}));
   }
 
   [[nodiscard]] std::int64_t bytes() const { return weights_.size(); }
@@ -33,6 +36,17 @@ class QuantizedLayers {
   }
 
  private:
+  /// The interpreter would take minutes for all of them.
+  void check_first_sum(const std::string& format, const Array& weights) const {
+    const ScopedOption backend("backend", "interpreter");
+    const Kernel reference =
+        jit("reference", [&](Tensor x, Tensor w) { return quantized_matmul(x(0), w, format, {.a_format = "q8_0"}); },
+            {input("x", {Static, Static}), input("w", {Static, Static})});
+    const float expected = *reference(x_, weights)[0].data<float>(), found = *y_.data<float>();
+    if (!(std::fabs(found - expected) <= 1e-3F * (1 + std::fabs(expected))))
+      throw Error("a product in {} gives {}, not {}", format, found, expected);
+  }
+
   Array x_, y_, weights_;
   std::optional<Kernel> kernel_;
 };

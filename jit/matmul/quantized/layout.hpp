@@ -18,7 +18,7 @@ inline constexpr int run_steps = 8, run_values = run_steps * step_values;
 inline constexpr PanelFormat byte_panels{panel_columns, step_values};
 
 /// Far enough to cover the latency of memory. The next panel follows directly, so a reader's prefetches run on into it.
-inline constexpr int prefetch_distance = 4096;
+inline constexpr int prefetch_distance = 2048;
 
 /// What the integer sums take from each code. Codes of 5 or 6 bits must be centred for their sums to fit in 16 bits,
 /// so where a coding has a min in place of a zero, that much moves into the min.
