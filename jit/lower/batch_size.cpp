@@ -95,7 +95,8 @@ bool is_one_step(const Plan& plan, const Statements& body) {
   if (!std::all_of(body.begin(), body.end() - 1, is_check)) return false;
   if (const auto* nest = body.back().as<LoopNest>()) return nest->batch && nest->batch->takes_all;
   const auto* run = body.back().as<RunStep>();
-  return run != nullptr && plan.steps[run->step].work->order == VectorWork::Order::none;
+  const VectorWork* work = run != nullptr ? plan.steps[run->step].work.get() : nullptr;
+  return work != nullptr && work->order == VectorWork::Order::none;
 }
 
 Expr parallel_size(ExprPool& exprs, const BodySize& body, Expr trips) {

@@ -9,6 +9,7 @@
 #include "jit/graph/walk.hpp"
 #include "jit/lower/batch_size.hpp"
 #include "jit/lower/drift.hpp"
+#include "jit/lower/repeated_body.hpp"
 #include "jit/lower/sequence_step.hpp"
 #include "jit/lower/vector_work.hpp"
 
@@ -53,7 +54,7 @@ class Batcher {
     for_each_statement(nest_.body, [&](const Statement::variant& statement) {
       qualifies = qualifies && std::visit([&](const auto& kind) { return this->admit(kind); }, statement);
     });
-    if (!qualifies || slopes_.empty() || !(nest_.is_parallel || can_join_steps())) return false;
+    if (!qualifies || !has_vector_work_ || !(nest_.is_parallel || can_join_steps())) return false;
     std::optional<Batch> sized = size_batch(plan_, nest_);
     if (!sized) return false;
     batch_ = std::move(*sized);
@@ -65,7 +66,8 @@ class Batcher {
   void apply() {
     for (const auto& [number, slopes] : slopes_) {
       Step& step = plan_.steps[number];
-      const auto place = static_cast<std::ptrdiff_t>(step.work->first_dim());
+      if (step.work == nullptr) step.body = repeated_body(step);
+      const auto place = static_cast<std::ptrdiff_t>(step.work != nullptr ? step.work->first_dim() : 0);
       for (std::size_t i = 0; i < slopes.size(); ++i) {
         std::vector<View::Dim>& dims = step.operands[i].view.dims;
         dims.insert(dims.begin() + place, {batch_.count, slopes[i]});
@@ -100,7 +102,9 @@ class Batcher {
 
   bool admit(const RunStep& run) {
     const Step& step = plan_.steps[run.step];
-    if (step.work == nullptr) return false;
+    // A routine gains little itself, but lets the vector steps beside it take a batch.
+    if (step.work == nullptr && (!nest_.is_parallel || step.kind == Step::Kind::matmul)) return false;
+    has_vector_work_ |= step.work != nullptr;
     for (const auto& [view, use] : step.operands) {
       std::optional<Expr> slope = drift_.slope_of(view);
       if (!slope || view.rank() == max_step_rank) return false;
@@ -163,6 +167,7 @@ class Batcher {
   Drift drift_;
   std::map<BufferId, Expr> own_bytes_;       ///< The buffers that the body allocates.
   std::map<int, std::vector<Expr>> slopes_;  ///< For each step, the new stride of each operand.
+  bool has_vector_work_ = false;
   Batch batch_{};
 };
 

@@ -41,7 +41,8 @@ Recurrence::Recurrence(Dataflow flow, std::span<const Stride> along_iterations, 
 bool Recurrence::suits(const Call& call, const Iterations& iterations) const {
   constexpr std::int64_t long_run = 16;
   const bool is_one_row = call.planes * call.rows == 1;
-  if (is_one_row ? call.columns > Script::most_elements : iterations.count < long_run) return false;
+  if (call.planes * call.rows * call.columns > Script::most_elements) return false;
+  if (!is_one_row && iterations.count < long_run) return false;
   for (std::size_t index = 0; index < uses_.size(); ++index) {
     const std::int64_t advance = iterations.advances[index];
     const OperandUse& use = uses_[index];

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "jit/step/first_slice.hpp"
 #include "jit/vector/script.hpp"
 
 namespace tilery::detail {
@@ -37,16 +38,9 @@ void VectorSequence::run(std::span<const TensorRef> operands, Core& core) const 
   std::size_t index = 0;
   for (const Part& part : parts_) {
     for (const int bytes : part.element_bytes) {
-      const TensorRef& all = operands[index];
-      TensorRef& one = current[index];
-      one.data = all.data;
-      one.dtype = all.dtype;
-      one.rank = all.rank - 1;
-      for (int dim = 0; dim < one.rank; ++dim) {
-        one.extents[dim] = all.extents[dim + 1];
-        one.strides[dim] = all.strides[dim + 1];
-      }
-      advances[index++] = all.strides[0] * bytes;
+      set_to_first_slice(current[index], operands[index]);
+      advances[index] = operands[index].strides[0] * bytes;
+      ++index;
     }
   }
   const lanes::Iterations iterations{operands[0].extents[0], {current.data(), index}, {advances.data(), index}};

@@ -103,6 +103,19 @@ TEST_CASE("a batch ends where extents, quotients or branches change", "[batch]")
   check_loops("b", branch, x, y);
 }
 
+TEST_CASE("a routine runs for each iteration of a batch", "[batch]") {
+  const std::int64_t rows = GENERATE(2, 300), columns = GENERATE(3, 40);
+  CAPTURE(rows, columns);
+  const auto scans = [](Tensor x, Tensor y) {
+    for (const Int i : loop(x.shape(0))) {
+      for (const Slice part : tiles(x.shape(1), 2)) {
+        y(i, part) = cumsum(x(i, part) + i, {.dim = 0}) * sort(x(i, part) * 2).values;
+      }
+    }
+  };
+  check_loops("bb", scans, whole_numbers({rows, columns}), Array::zeros({rows, columns}));
+}
+
 TEST_CASE("inner loops with padded accumulators take a batch of rows", "[batch]") {
   const std::int64_t rows = GENERATE(3, 150), columns = GENERATE(32, 41, 200);
   CAPTURE(rows, columns);
