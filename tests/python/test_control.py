@@ -258,6 +258,13 @@ def test_two_names_for_one_tensor_are_refused_where_numpy_would_differ():
         x[...] = 0
         return row
 
+    def reads_in_the_next_iteration(x, out):
+        first = total = x[0] * 2
+        for i in tl.loop(4):
+            out[i] = first
+            total += 1
+
+    refused(reads_in_the_next_iteration, X, X.copy(), says="under another name", at="out[i] = first")
     refused(shares, X, says="under another name", at="return")
     refused(carries_a_view, X.copy(), 2, says="tl.clone", at="def")
 
