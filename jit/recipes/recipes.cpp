@@ -25,12 +25,14 @@ ValueId memory_for_join(const Value& result) {
   return joined;
 }
 
-/// Whether a fill of all of it costs less than a step for each side.
-bool is_small_tile(const Extents& extents) {
-  constexpr std::int64_t most = 2048;
+/// Whether a fill of all of it costs less than a step for each side. A loop can then also chain it with the copy.
+bool is_small_tile(const ExprPool& exprs, const Extents& extents) {
+  constexpr std::int64_t most = 4096;
   std::int64_t size = 1;
   for (const Extent& extent : extents) {
-    if (extent.bound == no_bound || extent.bound > most || (size *= extent.bound) > most) return false;
+    // A tile that is padded to its bound has a constant extent, though the bounds of its parts add up to more.
+    const std::int64_t bound = exprs.as_constant(extent.valid).value_or(extent.bound);
+    if (bound == no_bound || bound > most || (size *= bound) > most) return false;
   }
   return true;
 }
@@ -128,7 +130,7 @@ Tensor spell_pad(const Arguments& args, const Value& result) {
   const ValueId x = args.node.tensor("x");
   const ValueId filler = builder.apply(full_op, {Extents{}, args.node.arg("value"), result.dtype}, {})[0];
   const ValueId padded = memory_for_join(result);
-  const bool fills_all = is_small_tile(result.extents);
+  const bool fills_all = is_small_tile(builder.exprs, result.extents);
   if (fills_all) builder.store(padded, builder.whole(padded), filler, {});
   Box inside = builder.whole(x);
   const Extents& pads = args.node.get<Extents>("pads");
