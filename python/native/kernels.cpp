@@ -22,9 +22,10 @@ Kernel make_kernel(const std::string& name, const nb::list& entries, nb::handle 
   Signature signature;
   for (const nb::handle entry : entries) {
     ParameterSpec spec{nb::cast<std::string>(entry[0]), nb::cast<Role>(entry[1])};
-    if (const nb::object dims = entry[2]; !dims.is_none()) {
-      spec.dims.emplace();
-      for (const nb::handle dim : dims) spec.dims->push_back(dim_of(dim));
+    const nb::object dims = entry[2];
+    spec.any_rank = dims.is_none();
+    if (!spec.any_rank) {
+      for (const nb::handle dim : dims) spec.dims.push_back(dim_of(dim));
     }
     signature.push_back(std::move(spec));
   }

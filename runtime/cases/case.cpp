@@ -136,7 +136,7 @@ struct ProgramBody {
       reader.tensors.define(signature[i].name, parameters[i]);
       const Extents& extents = reader.trace.window(parameters[i], {}).box.extents;
       for (std::size_t d = 0; d < extents.size(); ++d) {
-        const std::string& name = (*signature[i].dims)[d].name;
+        const std::string& name = signature[i].dims[d].name;
         if (!name.empty() && reader.integers.find(name) == nullptr) reader.integers.define(name, extents[d]);
       }
     }

@@ -56,7 +56,7 @@ bool spell_key(const KernelSource& source, ArgumentSpan args, const Take& take) 
       return false;
     }
     for (int dim = 0; dim < array.rank(); ++dim) {
-      if ((!spec.dims || (*spec.dims)[dim].kind == Static) && !take(array.shape()[dim])) return false;
+      if ((spec.any_rank || spec.dims[dim].kind == Static) && !take(array.shape()[dim])) return false;
     }
   }
   return true;

@@ -13,7 +13,7 @@ std::string KernelSource::name_of(std::size_t argument) const {
 
 Signature KernelSource::signature_for(std::size_t arguments) const {
   Signature expanded;
-  for (std::size_t i = 0; i < arguments; ++i) expanded.push_back({name_of(i), spec(i).role, spec(i).dims});
+  for (std::size_t i = 0; i < arguments; ++i) expanded.emplace_back(spec(i)).name = name_of(i);
   return expanded;
 }
 
@@ -23,7 +23,7 @@ KernelSource make_source(const std::string& name, const std::vector<ParameterTyp
     signature.emplace();
     for (const ParameterType type : types) {
       const Role role = type == ParameterType::integer ? Role::scalar : Role::undeclared;
-      signature->push_back({message("arg{}", signature->size()), role});
+      signature->push_back({.name = message("arg{}", signature->size()), .role = role, .any_rank = true});
     }
   }
   const bool has_list = !types.empty() && types.back() == ParameterType::tensors;
@@ -49,7 +49,7 @@ FittedArguments::FittedArguments(const KernelSource& source, ArgumentSpan given)
   for (std::size_t i = 0; i < given.size() && (i < source.signature.size() || source.repeats_last); ++i) {
     const ParameterSpec& spec = source.spec(i);
     const bool is_read = spec.role == Role::input || spec.role == Role::constant;
-    if (given[i].array || !is_read || !spec.dims || !spec.dims->empty()) continue;
+    if (given[i].array || !is_read || spec.any_rank || !spec.dims.empty()) continue;
     if (changed_.empty()) changed_.assign(given.begin(), given.end());
     changed_[i] = static_cast<float>(given[i].integer);
   }

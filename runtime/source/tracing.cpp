@@ -15,11 +15,11 @@ using LaterNames = std::map<std::string_view, DimPlace>;
 DimPlace first_use(const KernelSource& source, DimPlace place, LaterNames& later) {
   // A search allocates nothing, which every launch gains by, but is quadratic in a long signature.
   constexpr std::size_t searched = 32;
-  const std::string& name = (*source.spec(place.first).dims)[place.second].name;
+  const std::string& name = source.spec(place.first).dims[place.second].name;
   for (std::size_t i = 0; i <= place.first && i < searched; ++i) {
     const auto& dims = source.spec(i).dims;
-    for (std::size_t dim = 0; dims && dim < dims->size(); ++dim) {
-      if ((*dims)[dim].name == name) return {i, dim};
+    for (std::size_t dim = 0; dim < dims.size(); ++dim) {
+      if (dims[dim].name == name) return {i, dim};
     }
   }
   return later.try_emplace(name, place).first->second;
@@ -28,12 +28,12 @@ DimPlace first_use(const KernelSource& source, DimPlace place, LaterNames& later
 void check_extents(const KernelSource& source, ArgumentSpan args, std::size_t position, LaterNames& later) {
   const ParameterSpec& spec = source.spec(position);
   const Array& array = *args[position].array;
-  if (array.shape().size() != spec.dims->size()) {
+  if (array.shape().size() != spec.dims.size()) {
     throw Error("kernel {}: argument {} is {}, of rank {}, but the signature says rank {}", source.name,
-                source.name_of(position), array, array.rank(), spec.dims->size());
+                source.name_of(position), array, array.rank(), spec.dims.size());
   }
-  for (std::size_t d = 0; d < spec.dims->size(); ++d) {
-    const Dim& dim = (*spec.dims)[d];
+  for (std::size_t d = 0; d < spec.dims.size(); ++d) {
+    const Dim& dim = spec.dims[d];
     const std::int64_t extent = array.shape()[d];
     if (dim.extent && *dim.extent != extent) {
       throw Error("kernel {}: argument {} is {}, with extent {} in dim {}, but the signature says {}", source.name,
@@ -68,7 +68,7 @@ void check_arguments(const KernelSource& source, ArgumentSpan args) {
       throw Error("kernel {}: argument {} must be an Array or a float, not the integer {}", source.name,
                   source.name_of(i), args[i].integer);
     }
-    if (spec.dims) check_extents(source, args, i, later);
+    if (args[i].array && !spec.any_rank) check_extents(source, args, i, later);
   }
 }
 
@@ -96,8 +96,8 @@ Graph trace_kernel(const KernelSource& source, ArgumentSpan args) {
   Trace trace(graph);
   std::map<std::string, Expr> named;
   const auto extent_of = [&](const ParameterSpec& spec, const Array& array, std::size_t d) -> Extent {
-    if (!spec.dims || (*spec.dims)[d].kind == Static) return graph.extent(array.shape()[d]);
-    const std::string& name = (*spec.dims)[d].name;
+    if (spec.any_rank || spec.dims[d].kind == Static) return graph.extent(array.shape()[d]);
+    const std::string& name = spec.dims[d].name;
     if (name.empty()) return {graph.exprs.symbol(message("{}.{}", spec.name, d), {.low = 0})};
     if (!named.contains(name)) named[name] = graph.exprs.symbol(name, {.low = 0});
     return {named[name]};

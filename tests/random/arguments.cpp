@@ -30,7 +30,7 @@ Need spoiled(Need need) {
   if (need.spec.role == Role::output) return need;
   if (need.low == 0 && (need.dtype == i32 || need.dtype == i64)) need.high += 1;
   for (std::size_t dim = 0; dim < need.shape.size(); ++dim) {
-    const Dim& declared = (*need.spec.dims)[dim];
+    const Dim& declared = need.spec.dims[dim];
     if (declared.kind == Dynamic && declared.name.empty()) need.shape[dim] += (need.seed >> dim) % 4 == 0 ? 1 : -1;
   }
   return need;

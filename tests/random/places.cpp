@@ -87,7 +87,7 @@ Place Author::new_place(const Shape& shape, DType dtype, Role role, std::optiona
     const std::int64_t most = std::max<std::int64_t>(situations.most(extent), 0), slack = is_padded ? 2 : 0;
     cut.start = (Int(cut.start) + below(slack + 1)).binding();
     const bool is_anonymous = most > 1 && one_in(script_.has_bad_arguments ? 2 : 10);
-    need.spec.dims->push_back(is_anonymous ? Dynamic : is_padded ? Static : dim_for(extent));
+    need.spec.dims.push_back(is_anonymous ? Dynamic : is_padded ? Static : dim_for(extent));
     need.shape.push_back(most + slack);
     place.cuts.push_back(cut);
   };

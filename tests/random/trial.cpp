@@ -30,7 +30,7 @@ std::vector<Need> find_needs(const Script& script) {
     needs.push_back(need);
     if (need.spec.role == Role::scalar) return trace.add_scalar_parameter(need.spec.name).binding();
     Extents extents;
-    for (const Dim& dim : *need.spec.dims) {
+    for (const Dim& dim : need.spec.dims) {
       const Extent own = dim.kind == Static ? graph.extent(need.shape[extents.size()])
                                             : Extent{graph.exprs.symbol(dim.name, {.low = 0})};
       extents.push_back(dim.name.empty() ? own : named.try_emplace(dim.name, own).first->second);

@@ -35,8 +35,7 @@ TEST_CASE("a tail in K reads nothing of the next row, nor of the next column", "
   const auto product = [](Tensor a, Tensor b, Tensor b_turned) {
     return Tensors{matmul(a, b, {.out_dtype = f32}), matmul(a, b_turned, {.transpose_b = true, .out_dtype = f32})};
   };
-  using Declare = ParameterSpec (*)(std::string, std::vector<Dim>);
-  for (const Declare role : std::initializer_list<Declare>{input, constant}) {
+  for (const auto role : {input, constant}) {
     for (const DType dtype : {f32, f16, bf16}) {
       const Kernel kernel = jit("k", product, {input("a", {2, "k"}), role("b", {"k", 16}), role("c", {2, "k"})});
       for (const std::int64_t k : {1, 2, 3, 7, 15, 17, 31, 33, 65}) {

@@ -115,7 +115,7 @@ class DynamicExtents {
 
   /// Checks the data of an input against its declaration.
   void bind_from(const Declaration& declared, const Array& array) {
-    const std::vector<Dim>& dims = *declared.spec.dims;
+    const std::vector<Dim>& dims = declared.spec.dims;
     const auto fits = [](const Dim& dim, std::int64_t extent) { return dim.extent.value_or(extent) == extent; };
     if (array.dtype() != declared.dtype ||
         !std::equal(dims.begin(), dims.end(), array.shape().begin(), array.shape().end(), fits)) {
@@ -131,7 +131,7 @@ class DynamicExtents {
 
   [[nodiscard]] Sizes shape_of(const Declaration& declared) const {
     Sizes shape;
-    for (const Dim& dim : *declared.spec.dims) {
+    for (const Dim& dim : declared.spec.dims) {
       if (!dim.extent && !has(dim.name)) {
         throw Error(R"(the extent {} has no value; give it one in "dims")", in_quotes(dim.name));
       }
@@ -154,8 +154,8 @@ DynamicExtents bind_extents(const json& program, const std::vector<Declaration>&
   DynamicExtents extents;
   std::set<std::string> of_random_inputs;
   for (const Declaration& declared : inputs) {
-    for (std::size_t d = 0; declared.random && d < declared.spec.dims->size(); ++d) {
-      of_random_inputs.insert((*declared.spec.dims)[d].name);
+    for (std::size_t d = 0; declared.random && d < declared.spec.dims.size(); ++d) {
+      of_random_inputs.insert(declared.spec.dims[d].name);
     }
     if (!declared.is_stored()) continue;
     const Array* stored = data.find(declared.spec.name);

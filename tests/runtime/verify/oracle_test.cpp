@@ -20,7 +20,7 @@ using Unary = Tensor (*)(Tensor);
 
 detail::Graph graph_of(Unary function, const std::vector<KernelArgument>& args) {
   const auto body = [=](std::span<const detail::Binding> x) { return std::vector{function(Tensor(x[0]))}; };
-  return detail::trace_kernel({"k", {{"x", detail::Role::input}}, body}, args);
+  return detail::trace_kernel({"k", {input("x")}, body}, args);
 }
 
 /// What the oracle says of a function of one tensor.
