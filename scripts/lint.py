@@ -17,12 +17,11 @@ Job = TypeVar("Job")
 
 BUILD = Path("build-lint").resolve()
 BATCH_SIZE = 16
-JIT_FLOORS = "support graph step plan routines vector matmul backends recipes lower passes"
+JIT_FLOORS = "support graph step plan routines vector matmul backends recipes lower passes explain"
 RUNTIME_FLOORS = "array io options device source execute verify checked cases kernel profile tune cli"
 FLOORS = [
     "dsl/",
     *(f"jit/{folder}/" for folder in JIT_FLOORS.split()),
-    "jit/plan/explain.",  # It quotes the reasons of a pass.
     "jit/compile.",
     *(f"runtime/{folder}/" for folder in RUNTIME_FLOORS.split()),
     "include/",

@@ -35,8 +35,7 @@ class Target {
     bool runs_here = true;              ///< Whether this build, CPU and OS can run its code.
     bool has_plans = true;              ///< The interpreter has none, and compiles nothing.
     bool has_dot_instructions = false;  ///< VNNI or BF16.
-    bool has_formulas = false;          ///< `exp` and its kin are single nodes of its loops, and need no expanding.
-    int group_lanes = 0;                ///< Its loops round their work up to so many lanes. 0 if they have a tail.
+    bool runs_in_passes = false;        ///< Each node of a loop is a precompiled pass, even `exp` and its kin.
     int prefetch_lanes = 0;             ///< How far ahead a loop fetches its own operands.
   };
 

@@ -5,7 +5,7 @@
 namespace tilery::detail::lanes {
 
 LayoutCosts::LayoutCosts(const Dataflow& flow, std::span<const OperandUse> uses, const Target& target)
-    : uses_(uses), reductions_(flow.reductions), in_passes_(target.traits.group_lanes > 0) {
+    : uses_(uses), reductions_(flow.reductions), in_passes_(target.traits.runs_in_passes) {
   for (std::size_t id = 0; id < flow.nodes.size(); ++id) {
     if (flow.variations[id].along_columns) per_vector_ += cost_of(flow.nodes[id]);
   }

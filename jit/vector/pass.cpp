@@ -180,7 +180,7 @@ class LoopBuilder {
 
 Passes compile_passes(const Dataflow& flow, Layout layout, const Target& target, const std::string& name) {
   const Schedule schedule = make_schedule(flow, layout);
-  Context context{flow, schedule, !target.traits.has_formulas, std::vector<int>(flow.nodes.size()),
+  Context context{flow, schedule, !target.traits.runs_in_passes, std::vector<int>(flow.nodes.size()),
                   std::vector<bool>(flow.nodes.size())};
   for (const auto& store : flow.stores) context.overwrites[store.node] = store.overwrites_input;
   const std::vector<std::vector<Prefetch>> prefetches = plan_prefetches(flow, schedule, target);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "jit/plan/explain.hpp"
+#include "jit/explain/explain.hpp"
 #include "jit/support/text.hpp"
 #include "runtime/cases/case_writer.hpp"
 #include "runtime/kernel/probe_tape.hpp"

@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "jit/backends/targets.hpp"
-#include "jit/plan/explain.hpp"
+#include "jit/explain/explain.hpp"
 #include "runtime/cases/case_writer.hpp"
 #include "runtime/kernel/audit.hpp"
 

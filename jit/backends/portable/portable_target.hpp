@@ -13,11 +13,7 @@ namespace tilery::detail {
 class PortableTarget final : public Target {
  public:
   // An instruction takes a whole strip at once, so the next strip is what to fetch.
-  PortableTarget()
-      : Target({.name = "highway",
-                .has_formulas = true,
-                .group_lanes = lanes::group_lanes,
-                .prefetch_lanes = lanes::strip_lanes}) {}
+  PortableTarget() : Target({.name = "highway", .runs_in_passes = true, .prefetch_lanes = lanes::strip_lanes}) {}
 
   [[nodiscard]] std::unique_ptr<const lanes::CompiledLoop> compile_loop(const lanes::Loop& loop,
                                                                         const std::string& /*name*/) const override {

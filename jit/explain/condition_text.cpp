@@ -1,4 +1,4 @@
-#include "jit/plan/condition_text.hpp"
+#include "jit/explain/condition_text.hpp"
 
 #include "dsl/error.hpp"
 

@@ -1,11 +1,11 @@
-#include "jit/plan/explain.hpp"
+#include "jit/explain/explain.hpp"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
+#include "jit/explain/condition_text.hpp"
 #include "jit/passes/parallel_loops.hpp"
-#include "jit/plan/condition_text.hpp"
 
 namespace tilery::detail {
 namespace {
