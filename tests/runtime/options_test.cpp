@@ -141,8 +141,11 @@ TEST_CASE("the log goes to stderr and follows log_level", "[options][log]") {
   const CapturedStderr log;
   log_at({}, LogLevel::info, "hidden");
   log_at({}, LogLevel::warn, "braces {} stay", "{0}");
-  log_at({.log_level = LogLevel::debug}, LogLevel::debug, "shown");
-  log_at({.log_level = LogLevel::off}, LogLevel::critical, "hidden");
+  Settings settings;
+  settings.log_level = LogLevel::debug;
+  log_at(settings, LogLevel::debug, "shown");
+  settings.log_level = LogLevel::off;
+  log_at(settings, LogLevel::critical, "hidden");
   CHECK_THAT(log.text(),
              mentions("[tilery] [warning] braces {0} stay\n") && mentions("[debug] shown") && !mentions("hidden"));
 }
