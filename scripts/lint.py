@@ -159,8 +159,9 @@ def main() -> int:
         "mypy": passes("mypy --no-error-summary --scripts-are-modules", typed),
         "shellcheck": passes("shellcheck --external-sources", shell),
         "clang-tidy": tidy_all(sources),
-        "includes": each_compiles_alone(sources),
     }
+    if sys.argv[1:]:  # For the whole tree it would take as long as a build.
+        results["includes"] = each_compiles_alone(sources)
     for tool, passed in results.items():
         print(f"{tool}: {'passed' if passed else 'FAILED'}")
     return 0 if all(results.values()) else 1
