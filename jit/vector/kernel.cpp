@@ -96,6 +96,7 @@ class AdaptiveKernel final : public VectorKernel {
     for (const lanes::Node& node : flow_.nodes) {
       if (node.op == Op::call) purposes.insert(function_of(node).purpose);
     }
+    purposes.erase("");
     return purposes.empty() ? "" : ", calls scalar code for " + comma_separated(purposes);
   }
 

@@ -26,12 +26,6 @@ float float_floor_divide(float a, float b) {
   return quotient == 0 ? std::copysign(0.0F, a / b) : static_cast<float>(quotient);
 }
 
-float float_sin(float x) {
-  const auto sign = std::bit_cast<std::uint32_t>(x) & sign_bit;
-  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(huge_turned_sine(x, 0)) ^ sign);
-}
-float float_cos(float x) { return huge_turned_sine(x, 1); }
-
 Long long_pow(Long base, Long exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
   std::uint64_t power = 1;
@@ -59,12 +53,10 @@ Long saturate(float whole) {
 
 Long join(std::uint32_t low, std::uint32_t high) { return static_cast<Long>(std::uint64_t{high} << 32 | low); }
 
-template <float (*function)(float)>
-Fault each_float(LaneWords a, LaneWords /*b*/, LaneWords /*c*/, LaneWords /*d*/, std::uint32_t* results,
+template <bool as_cosines>
+Fault huge_sines(LaneWords a, LaneWords /*b*/, LaneWords /*c*/, LaneWords /*d*/, std::uint32_t* results,
                  int count) noexcept {
-  for (int lane = 0; lane < count; ++lane) {
-    results[lane] = std::bit_cast<std::uint32_t>(function(std::bit_cast<float>(a[lane])));
-  }
+  sines_of_huge_angles(a, results, count, as_cosines);
   return nullptr;
 }
 
@@ -135,8 +127,8 @@ constexpr std::array<LaneFunction, entries> functions = {{
     {each_to_long<0>, "casts to i64 beyond 32 bits", true},
     {each_to_long<32>, "casts to i64 beyond 32 bits", true},
     {each_to_float, "casts from i64 beyond 32 bits", true},
-    {each_float<float_sin>, "sin of huge arguments", true},
-    {each_float<float_cos>, "cos of huge arguments", true},
+    {huge_sines<false>, "", true},
+    {huge_sines<true>, "", true},
 }};
 
 template <class Result, class First, class... Others>

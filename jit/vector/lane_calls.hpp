@@ -1,4 +1,4 @@
-// The few operations that have no vector form, and so call C++ for each lane.
+// The few operations that are too rare or too long for generated code, and so call C++.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,7 @@ using LaneWords = const std::uint32_t*;
 /// What a `call` node runs.
 struct LaneFunction {
   Fault (*run)(LaneWords a, LaneWords b, LaneWords c, LaneWords d, std::uint32_t* results, int count) noexcept;
-  std::string_view purpose;  ///< For `explain`.
+  std::string_view purpose;  ///< For `explain`. Empty if the function is vector code itself.
   bool skips_zeros = false;  ///< It need not run if all of `a` is 0.
 };
 

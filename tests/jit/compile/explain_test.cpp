@@ -72,9 +72,9 @@ TEST_CASE("explain says where a step calls scalar code", "[explain]") {
              mentions("calls scalar code for pow\n"));
   CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(remainder(y, y + 1), f32); }),
              mentions("calls scalar code for casts from i64 beyond 32 bits, remainder\n"));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = sin(matmul(x, x)); }),
-             mentions("epilogue on each block, calls scalar code for sin of huge arguments"));
-  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = pow(exp(x), x); }), !mentions("scalar code"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = remainder(matmul(x, x), x); }),
+             mentions("epilogue on each block, calls scalar code for remainder with huge quotients"));
+  CHECK_THAT(plan_text([](Tensor x, Tensor, Int, Int) { x(all) = pow(sin(x), x); }), !mentions("scalar code"));
   CHECK_THAT(plan_text([](Tensor x, Tensor y, Int, Int) { x(all) = cast(floor_divide(y, 3) % -7, i32); }),
              !mentions("scalar code"));
 }
