@@ -14,6 +14,7 @@
 #include "jit/passes/group_scales.hpp"
 #include "jit/passes/inline.hpp"
 #include "jit/passes/late_dequantize.hpp"
+#include "jit/passes/masked_pads.hpp"
 #include "jit/passes/optional_casts.hpp"
 #include "jit/passes/parallel_loops.hpp"
 #include "jit/passes/patterns.hpp"
@@ -69,7 +70,7 @@ Graph run_passes(std::span<const GraphPass> passes, Graph graph, const CompileOp
 Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& options, const TunedTiles& tiles,
                const std::set<ValueId>& unmerged) {
   layouts.resize(graph.parameters.size());
-  graph = run_passes(late_passes, std::move(graph), options);
+  graph = run_passes(late_passes, mask_pads(std::move(graph)), options);
   if (fuses_weights(options)) graph = fuse_group_scales(std::move(graph));
   Plan plan = lower(std::move(graph), layouts, options, tiles, unmerged);
   if (options.super_kernels) plan = form_super_kernels(std::move(plan));

@@ -151,16 +151,18 @@ void Fusion::close(Group& group) {
   }
   for (const ValueId id : group.members) {
     const Term* term = (*this)[id].term;
-    const DimOrder order = liveness_.is_live(id) ? order_of(id) : DimOrder();
+    const bool is_quantized = group.quantization && group.quantization->value == id;
+    const bool is_kept = is_quantized ? liveness_.is_needed_later(id) : liveness_.is_live(id);
+    const DimOrder order = is_kept ? order_of(id) : DimOrder();
     define(id, {});
-    if (!liveness_.is_live(id)) continue;
+    if (!is_kept) continue;
     auto output =
         std::find_if(group.outputs.begin(), group.outputs.end(), [&](const Output& o) { return o.term == term; });
     if (output == group.outputs.end())
       output = group.outputs.insert(output, {term, squeezed(exprs_, make_home(id, order))});
     define(id, {unsqueezed(exprs_, output->view, valid_extents(graph_[id].extents))});
   }
-  if (!group.outputs.empty()) emit_step(writer_, group);
+  if (!group.outputs.empty() || group.quantization) emit_step(writer_, group);
   open_.remove_if([&](const Group& candidate) { return &candidate == &group; });
 }
 

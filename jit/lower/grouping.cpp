@@ -21,7 +21,7 @@ class Union {
   /// False if the group cannot be part of it.
   bool add(const Group& group) {
     members_ += group.members.size();
-    operands_ += group.loads.size() + group.outputs.size();
+    operands_ += group.operand_count();
     if (members_ > most_members || operands_ > most_operands) return false;
     if (group.fallible != nullptr && std::exchange(can_fail_, true)) return false;
     if (group.rank() > rank_) return add_rows_of(group);
@@ -55,6 +55,8 @@ std::vector<const View*> Group::views() const {
   if (product && product->b_offset) list.push_back(&*product->b_offset);
   if (product && product->b_scale) list.push_back(&*product->b_scale);
   if (pick) list.insert(list.end(), {&pick->term->view, &pick->index});
+  for (const Padding& padding : paddings) list.insert(list.end(), {&padding.term->view, &padding.value});
+  if (quantization) list.push_back(&quantization->blocks);
   for (const Term* load : loads) list.push_back(&load->view);
   for (const Output& output : outputs) list.push_back(&output.view);
   return list;
@@ -110,6 +112,10 @@ Group* Fusion::find_misfit(const Node& node, const Extents& extents, int axis) c
   const auto picks = std::ranges::find_if(groups, [](const Group* group) { return group->pick.has_value(); });
   const auto multiplies = [](const Group* group) { return group->product.has_value(); };
   if (picks != groups.end() && std::ranges::any_of(groups, multiplies)) return *picks;
+  // A step that pads is cut into boxes, which only elementwise work allows.
+  const auto pads = std::ranges::find_if(groups, [](const Group* group) { return !group->paddings.empty(); });
+  const auto is_plain = [](const Group* group) { return group->is_elementwise() && !group->pick; };
+  if (pads != groups.end() && (axis != Group::no_axis || !std::ranges::all_of(groups, is_plain))) return *pads;
   // Of two matmuls the later one stays open.
   Union all(rank, axis, can_fail(graph_, node));
   const auto misfit =
@@ -148,6 +154,7 @@ void Fusion::merge(Group& group, Group& other) {
   if (other.product) group.product = std::move(other.product);
   if (other.pick) group.pick = std::move(other.pick);
   if (other.fallible != nullptr) group.fallible = other.fallible;
+  group.paddings.insert(group.paddings.end(), other.paddings.begin(), other.paddings.end());
   group.loads.insert(group.loads.end(), other.loads.begin(), other.loads.end());
   group.outputs.insert(group.outputs.end(), other.outputs.begin(), other.outputs.end());
   group.members.insert(group.members.end(), other.members.begin(), other.members.end());
@@ -159,6 +166,7 @@ void Fusion::merge(Group& group, Group& other) {
 // what is still to come, so whatever it has left to give must be small or bound for memory anyway.
 bool Fusion::is_sibling(const Group& group, const Group& other) const {
   if (&other == &group || other.extents != group.extents || group.product || other.product) return false;
+  if (group.quantization || !group.paddings.empty() || !other.paddings.empty()) return false;
   Union both(group.rank(), Group::no_axis, false);
   if (!both.add(group) || !both.add(other)) return false;
   const auto is_settled = [&](ValueId id) {
@@ -176,7 +184,7 @@ bool Fusion::is_sibling(const Group& group, const Group& other) const {
 
 // A step has no order among its elements, so it may overwrite only the very element that it has just read.
 bool Fusion::can_store(const Group& group, const View& target) const {
-  if (group.loads.size() + group.outputs.size() >= most_operands) return false;
+  if (group.operand_count() >= most_operands) return false;
   const auto is_harmless = [&](const View* view) {
     const auto is_its_load = [&](const Term* load) { return &load->view == view; };
     return !may_overlap(exprs_, *view, target) ||

@@ -19,6 +19,7 @@ DimOrder Fusion::order_of(ValueId id) const {
   for (const Term* load : group.loads) {
     if (load->view.rank() == group.rank()) views.push_back(&load->view);
   }
+  for (const Padding& padding : group.paddings) views.push_back(&padding.term->view);
   DimOrder order = order_in_memory(exprs_, views, group.rank());
   if (squeezed(exprs_, graph_[id].extents).size() < order.size()) drop_dim(order, group.axis);
   return order;

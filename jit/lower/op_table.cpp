@@ -4,6 +4,7 @@
 #include "dsl/ops/library.hpp"
 #include "dsl/primitives.hpp"
 #include "jit/lower/group_scaled_op.hpp"
+#include "jit/lower/masked_pad_op.hpp"
 #include "jit/lower/ops.hpp"
 #include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
@@ -64,6 +65,7 @@ constexpr OpRow op_rows[] = {
     {split_op, lower_split, of_a_view},
     composite(cat_op, {.spell = spell_cat, .is_join = true}),
     composite(pad_op, {.spell = spell_pad, .is_join = true}),
+    {masked_pad_op, lower_masked_pad},
     composite(tril_op, {spell_tril}),
     composite(triu_op, {spell_triu}),
 
@@ -78,7 +80,7 @@ constexpr OpRow op_rows[] = {
     {from_list_op, lower_list},
 
     {matmul_op, lower_matmul, {}, {spell_matmul, is_simple_matmul}},
-    {quantize_op, with<lower_conversion, routines::quantize>, {}, {spell_quantize, is_simple_quantize}},
+    {quantize_op, lower_quantize, {}, {spell_quantize, is_simple_quantize}},
     {dequantize_op, with<lower_conversion, routines::dequantize>},
     {quantized_matmul_op, lower_matmul, {}, {spell_quantized_matmul, is_simple_quantized_matmul}},
     {group_scaled_matmul_op, lower_matmul},

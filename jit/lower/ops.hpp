@@ -31,6 +31,7 @@ void lower_expand(const OpLowering& op);
 void lower_slice(const OpLowering& op);
 void lower_narrow(const OpLowering& op);
 void lower_split(const OpLowering& op);
+void lower_masked_pad(const OpLowering& op);
 
 void lower_lane_op(const OpLowering& op);
 void lower_clamp(const OpLowering& op);
@@ -44,6 +45,7 @@ using ScanRoutine = void (*)(const TensorRef&, int dim, const TensorRef&, Core&)
 using IndexRoutine = void (*)(const TensorRef&, int dim, const TensorRef& index, const TensorRef&, Core&);
 using BlockRoutine = void (*)(const TensorRef&, const BlockFormat&, const TensorRef&, Core&);
 void lower_conversion(const OpLowering& op, BlockRoutine routine);
+void lower_quantize(const OpLowering& op);
 void lower_scan(const OpLowering& op, ScanRoutine routine);
 void lower_pick(const OpLowering& op, IndexRoutine routine);
 void lower_sort(const OpLowering& op);

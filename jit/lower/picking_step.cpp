@@ -5,7 +5,6 @@
 #include "dsl/indexing.hpp"
 #include "jit/lower/steps.hpp"
 #include "jit/routines/routines.hpp"
-#include "jit/vector/operation_count.hpp"
 #include "jit/vector/picking.hpp"
 
 namespace tilery::detail {
@@ -98,16 +97,11 @@ Step make_picking_step(PlanWriter& writer, const Group& group, Computation work)
       pick.index.rank() < group.rank() ? PickingKernel::Copy::one_for_each_row : way_to_copy(exprs, table, index);
   code.takes_partial_sums = code.copy == PickingKernel::Copy::along_rows && only_sums_pick(exprs, group, work);
   *views[code.table] = as_copied(exprs, table, code.copy);
-  const lanes::Dataflow flow = lanes::finish_program(work.program(exprs, group));
+  Step step = work.outline(writer.graph, group);
+  code.kernel = compile_kernel(writer, group, work, step).kernel;
   table.dims.push_back(pick.alone.operands[0].view.dims[node.integer("dim")]);
   *views[code.table] = std::move(table);
-
-  Step step = work.outline(writer.graph, group);
-  code.kernel = compile_vector(flow, *writer.options.target,
-                               {.name = message("{} {}", writer.graph.name, name_of(writer.plan, step)),
-                                .max_rows = exprs.upper_bound(index.dims.end()[-2].extent),
-                                .max_columns = exprs.upper_bound(index.dims.back().extent)});
-  step.arithmetic = {{0, count_float_operations(flow)}};
+  step.arithmetic[0].operand = 0;
   step.picking = Picking{.table = static_cast<int>(code.table) + 1, .index = 0, .picked = 0};
   step.operands = std::move(work.operands);
   step.operands.insert(step.operands.begin(), {std::move(index)});

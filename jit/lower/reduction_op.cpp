@@ -48,7 +48,8 @@ class ReductionLowering {
 
   /// Two computations of a value may round differently. A sum hides that, but a maximum must be one of the elements.
   [[nodiscard]] bool can_compute_again(const Group& group) const {
-    if (!group.is_elementwise() || group.fallible != nullptr || !group.outputs.empty()) return false;
+    if (!group.is_elementwise() || group.fallible != nullptr || !group.outputs.empty() || !group.paddings.empty())
+      return false;
     return std::ranges::none_of(group.members, [&](ValueId id) {
       return op_.fusion.is_needed_later(id) && (reduction_ != Reduction::sum || is_half(op_.graph[id].dtype));
     });

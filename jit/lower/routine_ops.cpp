@@ -186,6 +186,21 @@ void lower_conversion(const OpLowering& op, BlockRoutine routine) {
                });
 }
 
+void lower_quantize(const OpLowering& op) {
+  const ValueId x = op.node.tensor("x");
+  const Source source = op.fusion[x];
+  Group* group = source.group;
+  // A block of a product's sums need not hold whole blocks of values.
+  if (group == nullptr || group->product || group->pick || !group->paddings.empty() ||
+      group->extents != squeezed(op.exprs, op.graph[x].extents) ||
+      (group->axis != Group::no_axis && group->axis != group->rank() - 1)) {
+    return lower_conversion(op, routines::quantize);
+  }
+  const View blocks = squeezed(op.exprs, new_result(op).view);
+  group->quantization = {x, source.term, &block_format(op.node.get<std::string>("format")), blocks};
+  op.fusion.close(*group);
+}
+
 void lower_full(const OpLowering& op) {
   Source source = scalar_source(op.exprs, op.node.arg("value"), op.type().dtype);
   if (source.view) source.view = broadcast(op.exprs, *source.view, {}, op.type().extents);

@@ -6,6 +6,7 @@
 
 #include "dsl/indexing.hpp"
 #include "jit/lower/roundings.hpp"
+#include "jit/vector/operation_count.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -110,10 +111,26 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
 }
 
 void emit_step(PlanWriter& writer, const Group& group) {
+  if (group.quantization) return writer.emit(make_quantizing_step(writer, group));
   Computation work(group);
+  if (work.has(Term::Kind::padded)) return writer.emit(make_masked_step(writer, group, std::move(work)));
   if (work.has(Term::Kind::pick)) return writer.emit(make_picking_step(writer, group, std::move(work)));
   writer.emit(work.has(Term::Kind::product) ? make_matmul_step(writer, group, std::move(work))
                                             : make_vector_step(writer, group, std::move(work)));
+}
+
+StepKernel compile_kernel(PlanWriter& writer, const Group& group, const Computation& work, Step& step) {
+  const ExprPool& exprs = writer.exprs;
+  const lanes::Dataflow flow = lanes::finish_program(work.program(exprs, group));
+  const std::vector<View::Dim>& dims = work.operands.back().view.dims;
+  StepKernel code{compile_vector(flow, *writer.options.target,
+                                 {.name = message("{} {}", writer.graph.name, name_of(writer.plan, step)),
+                                  .max_rows = exprs.upper_bound(dims.end()[-2].extent),
+                                  .max_columns = exprs.upper_bound(dims.back().extent)}),
+                  {}};
+  for (const Access& operand : work.operands) code.element_bytes.push_back(operand.view.element_bytes());
+  step.arithmetic = {{static_cast<int>(work.operands.size()) - 1, count_float_operations(flow)}};
+  return code;
 }
 
 Stride stride_class(const ExprPool& exprs, View::Dim dim) {

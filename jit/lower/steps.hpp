@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jit/lower/group.hpp"
+#include "jit/lower/piecewise_body.hpp"
 #include "jit/lower/plan_writer.hpp"
 #include "jit/vector/program.hpp"
 
@@ -30,7 +31,13 @@ struct Computation {
 void emit_step(PlanWriter& writer, const Group& group);
 [[nodiscard]] Step make_vector_step(PlanWriter& writer, const Group& group, Computation work);
 [[nodiscard]] Step make_picking_step(PlanWriter& writer, const Group& group, Computation work);
+[[nodiscard]] Step make_masked_step(PlanWriter& writer, const Group& group, Computation work);
+[[nodiscard]] Step make_quantizing_step(PlanWriter& writer, Group group);
 [[nodiscard]] Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work);
+
+/// The code for the operands as they now are, of which the last has the extents of the whole step. It also gives `step`
+/// its count of arithmetic.
+[[nodiscard]] StepKernel compile_kernel(PlanWriter& writer, const Group& group, const Computation& work, Step& step);
 
 [[nodiscard]] Stride stride_class(const ExprPool& exprs, View::Dim dim);
 /// What is known of a view's last two strides. Nothing, while it has fewer dims.

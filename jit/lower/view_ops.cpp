@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "jit/lower/ops.hpp"
 
@@ -133,6 +134,21 @@ void lower_split(const OpLowering& op) {
     define_view(op, result, part_from(op, *view, start, result));
     start = op.exprs.add(start, op.graph[result].extents[op.node.integer("dim")].valid);
   }
+}
+
+void lower_masked_pad(const OpLowering& op) {
+  View inside = op.fusion.memory_of(op.node.tensor("x"));
+  Padding padding{.before = {.dtype = i64, .offset = op.exprs.constant(0)},
+                  .value = op.fusion.memory_of(op.node.tensor("value"))};
+  const std::vector<View::Dim> dims = std::exchange(inside.dims, {});
+  for (std::size_t dim = 0; dim < dims.size(); ++dim) {
+    if (op.exprs.is(op.type().extents[dim].valid, 1)) continue;
+    inside.dims.push_back(dims[dim]);
+    padding.before.dims.push_back({op.node.get<Extents>("before")[dim].valid, op.exprs.constant(0)});
+  }
+  padding.term = op.fusion.add({.kind = Term::Kind::padded, .dtype = inside.dtype, .node = &op.node, .view = inside});
+  Group& group = op.fusion.open_group(op.type().extents);
+  op.fusion.define(op.result(), {.term = group.paddings.emplace_back(std::move(padding)).term, .group = &group});
 }
 
 }  // namespace tilery::detail

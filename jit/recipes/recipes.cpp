@@ -25,18 +25,6 @@ ValueId memory_for_join(const Value& result) {
   return joined;
 }
 
-/// Whether a fill of all of it costs less than a step for each side. A loop can then also chain it with the copy.
-bool is_small_tile(const ExprPool& exprs, const Extents& extents) {
-  constexpr std::int64_t most = 4096;
-  std::int64_t size = 1;
-  for (const Extent& extent : extents) {
-    // A tile that is padded to its bound has a constant extent, though the bounds of its parts add up to more.
-    const std::int64_t bound = exprs.as_constant(extent.valid).value_or(extent.bound);
-    if (bound == no_bound || bound > most || (size *= bound) > most) return false;
-  }
-  return true;
-}
-
 /// Keeps the elements whose column less their row stands in that relation to the diagonal.
 Tensor triangle(const Arguments& args, Tensor (*keeps)(const Operand&, const Operand&)) {
   const Tensor x = args.tensor("x");
@@ -150,6 +138,17 @@ Tensor spell_pad(const Arguments& args, const Value& result) {
     std::tie(side.offsets[dim], side.extents[dim]) = std::pair(zero, result.extents[dim]);
   }
   return Trace::current({}).wrap(padded, {});
+}
+
+bool is_small_tile(const ExprPool& exprs, const Extents& extents) {
+  constexpr std::int64_t most = 4096;
+  std::int64_t size = 1;
+  for (const Extent& extent : extents) {
+    // A tile that is padded to its bound has a constant extent, though the bounds of its parts add up to more.
+    const std::int64_t bound = exprs.as_constant(extent.valid).value_or(extent.bound);
+    if (bound == no_bound || bound > most || (size *= bound) > most) return false;
+  }
+  return true;
 }
 
 Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : cast(x, dtype); }

@@ -39,6 +39,9 @@ IsSimple is_simple_matmul, is_wide_scan, is_simple_arange;
 /// Appends a node whose one result is given rather than inferred.
 Tensor append_unchecked(const OpSignature& op, const Tensor& x, const std::vector<Argument>& other_args, Value result);
 
+/// Whether a `pad` to these extents is best done by a fill of all of it and a copy, which a loop can chain.
+[[nodiscard]] bool is_small_tile(const ExprPool& exprs, const Extents& extents);
+
 /// The name of the memory in which a `cat` or `pad` is put together.
 inline constexpr const char* joined_name = "joined";
 

@@ -103,7 +103,8 @@ void play_join(Author& author, const Move& /*move*/) {
   if (kind == 2) {
     Shape pads(2 * static_cast<std::size_t>(dim), 0);
     pads.insert(pads.end(), {n, author.below(3)});
-    return author.give(pad(x, pads, {.value = author.below(2)}));
+    const Tensor padded = pad(x, pads, {.value = author.below(2)});
+    return author.give(author.one_in(2) ? padded : maximum(padded, padded));  // The second may mask its loads.
   }
   std::vector<Tensor> parts = {x};
   for (int left = 1 + author.below(2); left > 0; --left) {

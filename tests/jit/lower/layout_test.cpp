@@ -187,6 +187,56 @@ TEST_CASE("a matmul takes picked operands from memory", "[layout][pick]") {
                 {Array::random({9, 9}), Array::random({9, 9}, i8, {.low = -9, .high = 9}), indices_below(9, {9})});
 }
 
+TEST_CASE("a pad of memory is done by the step that reads it", "[layout][pad]") {
+  const std::int64_t stride = GENERATE(1, 2, 3);
+  const auto blur = [stride](Tensor x, Tensor weights) {
+    const Tensor padded = pad(x, {1, 2, 2, 1}, {.value = 3});
+    std::vector<Tensor> taps;
+    for (int tap = 0; tap < 9; ++tap) {
+      const auto from = [&](int first, int dim) { return Slice{first, x.shape(dim) + first}.every(stride); };
+      taps.push_back(padded(all, all, from(tap / 3, 2), from(tap % 3, 3)));
+    }
+    Tensor total = taps[0] * weights(0);
+    for (int tap = 1; tap < 9; ++tap) total = total + taps[tap] * weights(tap);
+    return total;
+  };
+  const Array weights = Array::random({9, 19, 1, 1});
+  for (const Array& x : {Array::random({2, 19, 35, 37}), channels_last({2, 19, 35, 37})}) {
+    const Kernel kernel = jit("k", blur);
+    const Plan& plan = plan_of(kernel, {x, weights});
+    REQUIRE(plan.steps.size() == 2);  // The first stores the one value.
+    CHECK(std::ranges::count(plan.steps[1].ops, "masked_pad") == 9);
+    check_results(kernel, {x, weights});
+  }
+}
+
+TEST_CASE("a masked pad takes any box, width and dtype at run time", "[layout][pad]") {
+  const auto shifted = [](Tensor x, Int before, Int start, Int stop) {
+    return pad(x, {before, 2, 1, before}, {.value = 7})(all, Slice{start, stop}.every(2)) + 1;
+  };
+  const Kernel kernel = jit("k", shifted, {input("x", {"m", "n"}), scalar("before"), scalar("start"), scalar("stop")});
+  for (const Array& x : {counting({3, 5}, i8), counting({0, 5}, f16), counting({2, 0}), counting({2, 41}, i64)}) {
+    CHECK(std::ranges::count(plan_of(kernel, {x, 0, 0, 0}).steps.back().ops, "masked_pad") == 1);
+    for (const int before : {0, 3, 20}) {
+      for (const auto& [start, stop] : {std::pair(0, 99), {1, 2}, {4, 9}, {8, 99}, {60, 99}, {5, 5}})
+        check_results(kernel, {x, before, start, stop});
+    }
+  }
+  const ScopedOption checked("run_mode", "checked");
+  CHECK(values(kernel(counting({1, 2}), 1, 0, 5)[0]) == Floats{8, 8, 8, 8, 2, 8, 8, 8, 8});
+}
+
+TEST_CASE("a masked pad reads before later stores, and leaves reductions their own step", "[layout][pad]") {
+  const auto body = [](Tensor x) {
+    const Tensor moved = pad(x, {1, 0})(all, Slice{0, x.shape(1)}) * 2;
+    x(all) = moved;
+    return sum(pad(x, {1, 1}, {.value = 1}) * 2, {.dim = {1}});
+  };
+  const Array x = counting({2, 3});
+  CHECK(Everywhere(body).gives(x) == Floats{8, 32});
+  CHECK(values(x) == Floats{0, 0, 2, 0, 6, 8});
+}
+
 TEST_CASE("a stored pad writes each element once", "[layout][pad]") {
   const Kernel kernel = jit("k", [](Tensor x) { return pad(x * 2, {1, 2, 0, 3, 2, 0}, {.value = 7}); });
   const Everywhere::Arguments args = {Array::random({3, 31, 37})};

@@ -283,6 +283,30 @@ TEST_CASE("products of the same activations round them once", "[quantized]") {
   CHECK(std::ranges::count(steps_of(body, args), "quantize") == 1);
 }
 
+TEST_CASE("the step that makes values also quantises them", "[quantized]") {
+  const Extents shape = GENERATE(Extents{64}, Extents{1, 96}, Extents{3, 0, 32}, Extents{2, 3, 101, 64});
+  const Everywhere::Arguments args = {Array::random(shape)};
+  const auto scaled = [](const Tensor& x) { return x * amax(x, {.dim = {-1}, .keepdim = true}); };
+  const Body alone = [&](const Tensors& t) { return Tensors{quantize(scaled(t[0]), "q8_0")}; };
+  const Body beside = [](const Tensors& t) {
+    const Tensor doubled = t[0] * 2;
+    return Tensors{quantize(doubled, "q4_0"), doubled};
+  };
+  for (const Body& body : {alone, beside}) {
+    const Kernel kernel(source_of(body, args));
+    CHECK(plan_of(kernel, args).steps.size() == 1);
+    const std::vector<Array> expected = [&] {
+      const ScopedOption reference("backend", "interpreter");
+      return kernel(args);
+    }();
+    for (const std::string& backend : compiling_backends()) {
+      const ScopedOption chosen("backend", backend);
+      const std::vector<Array> results = kernel(args);
+      for (std::size_t i = 0; i < results.size(); ++i) CHECK((values(results[i]) == values(expected[i])));
+    }
+  }
+}
+
 TEST_CASE("a packed weight is about as small as its blocks, and serves every product", "[quantized]") {
   const BlockSize size = GENERATE(from_range(std::begin(detail::block_sizes), std::end(detail::block_sizes)));
   const ScopedOption chosen("backend", compiling_backends().front());
