@@ -13,6 +13,7 @@ namespace tilery::detail {
 
 class Arguments;
 class Inference;
+struct Effect;
 
 /// What an argument of an op may hold, with the alternatives of `Argument` that stand for it.
 enum class Takes : std::uint8_t {
@@ -37,7 +38,17 @@ struct OpParameter {
   std::string_view fallback{};  ///< The default as JSON, "null" for none. Empty if the argument is required.
 };
 
-enum class OpKind : std::uint8_t { structure, elementwise, reduction, shape, indexing, matmul, library, quantized };
+enum class OpKind : std::uint8_t {
+  structure,
+  elementwise,
+  reduction,
+  shape,
+  indexing,
+  matmul,
+  library,
+  quantized,
+  collective,
+};
 
 enum class TypeClass : std::uint8_t { any, number, floating, integer, integer_or_bool };
 
@@ -66,6 +77,7 @@ struct OpSignature {
   Gives gives = Gives::promoted;
   std::vector<Tensor> (*body)(const Arguments&) = nullptr;  ///< A library op has this in place of `infer`.
   std::string_view summary{};                               ///< For the op reference.
+  const Effect* effect = nullptr;  ///< If it has one, no pass drops, folds, repeats or reorders the op.
   std::uint64_t id = hash_of_name(name);
 
   constexpr bool operator==(const OpSignature& other) const { return id == other.id; }

@@ -57,6 +57,11 @@ TILERY_INLINE void Builder::append(Node node) {
 }
 
 TILERY_INLINE std::vector<ValueId> Builder::apply(const OpSignature& op, std::vector<Argument> args, Location where) {
+  for (const Begun& outer : begun_) {
+    if (op.effect == nullptr || !outer.node.is(loop_op) || !outer.node.get<bool>("parallel")) continue;
+    fail(where,
+         message("{} must run in the order of the program, but the loop at {} is parallel", op.name, outer.node.where));
+  }
   Node node{.op = &op, .args = std::move(args), .where = where};
   Inference call(*this, node);
   located(where, [&] { op.infer(call); });

@@ -30,6 +30,17 @@ void for_each_node(AnyBlock& block, const Visit& visit) {
   }
 }
 
+[[nodiscard]] inline bool has_effect(const Node& node) { return node.op->effect != nullptr; }
+
+/// The first op with an effect in a block or in the blocks within it, or null.
+[[nodiscard]] inline const Node* first_effect_in(const Block& block) {
+  const Node* first = nullptr;
+  for_each_node(block, [&](const Node& node) {
+    if (first == nullptr && has_effect(node)) first = &node;
+  });
+  return first;
+}
+
 /// Visits each tensor that a node's arguments name. `visit` may change it if the node is not const.
 template <class AnyNode, class Visit>
 void for_each_input(AnyNode& node, const Visit& visit) {

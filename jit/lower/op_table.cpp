@@ -100,6 +100,7 @@ constexpr OpRow op_rows[] = {
 }  // namespace
 
 OpRow row_of(const OpSignature& op) {
+  if (op.effect != nullptr) return {op, lower_effect};
   for (const OpRow& row : op_rows) {
     if (row.op == op) return row;
   }

@@ -54,6 +54,8 @@ void lower_index_copy(const OpLowering& op);
 void lower_index_add(const OpLowering& op);
 void lower_one_hot(const OpLowering& op);
 
+void lower_effect(const OpLowering& op);
+
 void lower_full(const OpLowering& op);
 void lower_arange(const OpLowering& op);
 void lower_list(const OpLowering& op);

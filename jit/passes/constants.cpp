@@ -62,7 +62,7 @@ class ConstantWork {
       // The ops after it rely on rules that do not hold.
       if (is_failing_check(graph_, node)) return;
       for (const Block& inner : node.blocks) visit(inner, false);
-      const bool is_pure = node.op->kind != OpKind::structure || node.is(window_op);
+      const bool is_pure = (node.op->kind != OpKind::structure && !has_effect(node)) || node.is(window_op);
       if (is_pure && has_static_arguments(node) && (always_runs || !can_fail(graph_, node))) classify(node);
     }
   }

@@ -138,7 +138,7 @@ class Independence {
 };
 
 bool is_proven_independent(Graph& graph, const Node& loop) {
-  if (!loop.results.empty() || !loop.symbols.empty()) return false;
+  if (!loop.results.empty() || !loop.symbols.empty() || first_effect_in(loop.blocks[0]) != nullptr) return false;
   try {
     return Independence(graph.exprs, loop.blocks[0]).doubtful_store() == nullptr;
   } catch (const Error&) {
@@ -156,6 +156,8 @@ Graph find_parallel_loops(Graph graph) {
 }
 
 std::string why_serial(const Graph& graph, ExprPool& exprs, const Node& loop) {
+  if (const Node* op = first_effect_in(loop.blocks[0]))
+    return message("the {} at {} has an effect", op->op->name, op->where);
   if (!loop.symbols.empty()) return "it carries an Int";
   try {
     Independence independence(exprs, loop.blocks[0]);

@@ -62,6 +62,7 @@ class ValueSharing {
 
  private:
   static bool is_shareable(const Node& node) {
+    if (has_effect(node)) return false;
     return node.op->kind != OpKind::structure || node.is(window_op) || node.is(check_op);
   }
 
@@ -122,6 +123,7 @@ class DeadCode {
   void need(ValueId id) { is_needed_[index_of(id)] = true; }
 
   bool keep(Node& node) {
+    if (has_effect(node)) return true;
     if (node.is(store_op)) return is_needed_[index_of(node.tensor("x"))];
     if (node.blocks.empty()) {
       const auto is_needed = [&](ValueId id) -> bool { return is_needed_[index_of(id)]; };

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "jit/graph/symbol_search.hpp"
 #include "jit/plan/box_index.hpp"
@@ -59,6 +60,7 @@ class DependencyFinder {
       for (const Access& access : accesses_of(plan_, part)) touch(access);
     });
     if (statement.as<Check>() != nullptr) last_check_ = current_;
+    if (has_effect(plan_, statement)) found_.insert(std::exchange(last_effect_, current_));
     found_.erase(-1);
     found_.erase(current_++);
     return {found_.begin(), found_.end()};
@@ -102,7 +104,7 @@ class DependencyFinder {
   const Plan& plan_;
   ExprPool& exprs_;
   int current_ = 0;
-  int last_check_ = -1;
+  int last_check_ = -1, last_effect_ = -1;
   std::set<int> found_;
   std::map<Expr, int> setters_;  ///< -1 until the symbol is set.
   SymbolSearch set_here_{exprs_, [this](Expr symbol) { return setters_.contains(symbol); }};

@@ -23,6 +23,14 @@ bool is_region(const Statement& statement) {
   return has_step;
 }
 
+bool has_effect(const Plan& plan, const Statement& statement) {
+  bool found = false;
+  for_each_statement({&statement, 1}, [&](const Statement& inner) {
+    if (const auto* run = inner.as<RunStep>()) found |= plan.steps[run->step].effect != nullptr;
+  });
+  return found;
+}
+
 std::string name_of(const Plan& plan, const Step& step) {
   constexpr std::array<std::string_view, 3> kinds = {"vector", "matmul", "routine"};
   constexpr std::size_t most_ops = 24;

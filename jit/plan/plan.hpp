@@ -93,6 +93,7 @@ struct Step {
   double values_per_element = 1;                 ///< Of its `a`, which may hold blocks.
   std::optional<Picking> picking{};              ///< Of a gather or scatter, likewise.
   std::vector<const Node*> from_other_scopes{};  ///< Ops that were fused into it across the edge of a super kernel.
+  const Node* effect = nullptr;                  ///< Its op, if that has an effect.
 };
 
 struct Statement;
@@ -203,6 +204,9 @@ struct Plan {
 inline constexpr std::int64_t local_memory_budget = std::int64_t{4} << 20;
 
 [[nodiscard]] bool is_region(const Statement& statement);
+
+/// Whether it is or holds a step with an effect.
+[[nodiscard]] bool has_effect(const Plan& plan, const Statement& statement);
 
 /// Such as "matmul: matmul, add, gelu", with its label in front if it has one.
 [[nodiscard]] std::string name_of(const Plan& plan, const Step& step);

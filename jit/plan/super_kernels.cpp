@@ -34,7 +34,8 @@ class Gatherer {
       : plan_(plan), statements_(std::move(statements)), predecessors_(find_predecessors(plan, statements_)) {
     for (const Statement& statement : statements_) {
       const Context* context = context_of(plan, statement);
-      const bool is_new = context != nullptr && context->super_kernel != enclosing;
+      // An effect stays on the launching thread, so it is no part of its scope.
+      const bool is_new = context != nullptr && context->super_kernel != enclosing && !has_effect(plan, statement);
       pending_.push_back(static_cast<int>(scopes_.size()));
       ++remaining_[scopes_.emplace_back(is_new ? std::string_view(context->super_kernel) : "")];
     }

@@ -172,6 +172,7 @@ class CaseWriter {
 
 void save_case(const std::string& folder, const Graph& graph, ArgumentSpan args, const Settings& settings,
                const Goldens* given) {
+  require_no_effect(graph, "a saved case");
   std::error_code failure;
   std::filesystem::create_directories(folder, failure);
   if (failure) throw Error("{}: cannot create the folder: {}", folder, failure.message());

@@ -1,6 +1,7 @@
 #include "runtime/checked/checked_run.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "dsl/structure.hpp"
 #include "jit/graph/walk.hpp"
@@ -48,6 +49,18 @@ bool may_index_gaps(const Graph& graph) {
   return indexes && (has_scratch || reads_output);
 }
 
+/// Gives effects the results that they had in the launch, since they must not run again.
+EffectHandler recalling(std::vector<Array> results) {
+  return [results = std::move(results), next = std::size_t{0}](const EffectCall& call) mutable {
+    for (const TensorRef& ref : call.operands.last(call.node.results.size())) {
+      const Array target = array_on(ref);
+      if (next == results.size() || results[next].dtype() != target.dtype() || results[next].shape() != target.shape())
+        throw Error("checked mode cannot follow the launch, which took another way than the interpreter does");
+      copy_into(target, results[next++]);
+    }
+  };
+}
+
 /// The failure may follow from a fault that only the replay can name, such as an index read from poison.
 void keep_failure(Steering& steering, FunctionRef<void()> run) {
   try {
@@ -81,9 +94,10 @@ void run_checked(const Graph& graph, const Plan* plan, const DeviceProfile& prof
   ReplayEnd end = replay_accesses(graph, args, steering);
   const std::exception_ptr failure = steering.failure;
   if (end == ReplayEnd::needs_indices) {
+    const EffectHandler recall = recalling(std::move(steering.effect_results));
     steering = {};
     SteeringLog log(steering);
-    keep_failure(steering, [&] { interpret(graph, before, &log); });
+    keep_failure(steering, [&] { interpret(graph, before, &log, recall); });
     end = replay_accesses(graph, args, steering);
   }
   if (failure || steering.failure) std::rethrow_exception(failure ? failure : steering.failure);

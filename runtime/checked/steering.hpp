@@ -17,7 +17,8 @@ struct Steering {
   std::unordered_map<Expr, std::vector<std::int64_t>> items{};  ///< By the symbol of each `item`.
   /// The `index` of each indexing op. Only the interpreter records these.
   std::optional<std::unordered_map<const Node*, std::vector<Array>>> indices{};
-  std::exception_ptr failure{};  ///< The `Error` that ended the run, if one did.
+  std::vector<Array> effect_results{};  ///< Only a plan's run records these.
+  std::exception_ptr failure{};         ///< The `Error` that ended the run, if one did.
 };
 
 }  // namespace tilery::detail

@@ -4,6 +4,8 @@
 
 #include "jit/graph/walk.hpp"
 #include "runtime/execute/frame.hpp"
+#include "runtime/verify/effects.hpp"
+#include "runtime/verify/views.hpp"
 
 namespace tilery::detail {
 
@@ -41,7 +43,15 @@ void StrictDevice::item(const Item& item, const TensorRef& element) {
 void StrictDevice::step(const Step& step, std::span<const TensorRef> operands, DeviceCore& /*core*/, Run run) {
   for (std::size_t i = 0; i < operands.size(); ++i)
     require_within(step.operands[i].view.buffer, operands[i], step.where);
+  if (step.effect == nullptr) return run();
+  try {
+    step.effect->op->effect->check({*step.effect, operands});
+  } catch (const Error& error) {
+    throw Error(step.where, "{}: {}", step.effect->op->name, error.what());
+  }
   run();
+  for (const TensorRef& result : operands.last(step.effect->results.size()))
+    steering_.effect_results.push_back(copy_of(array_on(result)));
 }
 
 void StrictDevice::require_within(BufferId buffer, const TensorRef& operand, Location where) const {

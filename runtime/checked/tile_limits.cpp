@@ -136,7 +136,7 @@ class HintCheck {
 
 bool is_vector_op(const Node& node) {
   const OpKind kind = node.op->kind;
-  return kind != OpKind::structure && kind != OpKind::matmul && kind != OpKind::library &&
+  return kind != OpKind::structure && kind != OpKind::matmul && kind != OpKind::library && kind != OpKind::collective &&
          !node.is(quantized_matmul_op) && !node.is(reshape_op) && !node.is(squeeze_op) && !node.is(unsqueeze_op);
 }
 

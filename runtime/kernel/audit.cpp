@@ -117,7 +117,10 @@ std::map<std::string, Array> probed_tensors(const Call& call, ArgumentSpan args,
 void audit_compilation(const Call& call, ArgumentSpan args) {
   const Settings& settings = *call.settings;
   const Variant& variant = *call.variant;
+  if (settings.check_accuracy) require_no_effect(variant.graph, "check_accuracy");
+  if (settings.verify_passes) require_no_effect(variant.graph, "verify_passes");
   if (!settings.dump_repro.empty()) {
+    require_no_effect(variant.graph, "dump_repro");
     variant.dumps.once(settings.dump_repro, [&] {
       const std::string folder = new_case_folder(settings.dump_repro, variant.graph.name);
       save_case(folder, variant.graph, args, settings, call.goldens.get());

@@ -15,8 +15,10 @@
 namespace tilery::detail {
 namespace {
 
-void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array> results, Observer* observer) {
-  const std::vector<Array> computed = interpret(graph, args, observer);
+/// `checker` is null outside checked mode.
+void interpret_into(const Graph& graph, ArgumentSpan args, std::span<const Array> results, Observer* checker) {
+  const std::vector<Array> computed =
+      interpret(graph, args, checker, checker != nullptr ? check_and_run_effect : run_effect);
   for (std::size_t i = 0; i < results.size(); ++i) copy_into(results[i], computed[i]);
 }
 
@@ -61,6 +63,7 @@ Call::Call(KernelState& kernel, ArgumentSpan args)
 }
 
 void Call::make_tape(const KernelSource& source, ArgumentSpan args) {
+  require_no_effect(variant->graph, "a probe");
   const DefaultFloatMode float_mode;
   if (!tape) tape = std::make_shared<const ProbeTape>(source, variant->graph, args, variant->options);
 }
@@ -72,8 +75,11 @@ void Call::note_queued(ArgumentSpan args, std::span<const Array> results) const 
 void Call::run(ArgumentSpan args, std::span<const Array> results, const Device& device) const {
   const bool is_audited = goldens || tape || settings->debug_mode || settings->check_accuracy ||
                           settings->verify_passes || !settings->dump_repro.empty();
-  if (!is_audited) return compute(args, results, device);
-  if (const Report report = audit_launch(*this, args, results, device); !report.passed) throw Error("{}", report.text);
+  abandoning_effects_on_error(variant->graph, [&] {
+    if (!is_audited) return compute(args, results, device);
+    if (const Report report = audit_launch(*this, args, results, device); !report.passed)
+      throw Error("{}", report.text);
+  });
 }
 
 void Call::compute(ArgumentSpan args, std::span<const Array> results, const Device& device) const {

@@ -9,6 +9,7 @@
 
 #include "runtime/kernel/probes.hpp"
 #include "runtime/source/tracing.hpp"
+#include "runtime/verify/effects.hpp"
 #include "runtime/verify/integers.hpp"
 
 namespace tilery::detail {
@@ -103,7 +104,9 @@ bool Variant::serves(const KernelSource& source, ArgumentSpan args, const Compil
 }
 
 std::vector<Array> Variant::allocate_results(ArgumentSpan args) const {
-  return executable ? executable->allocate_results(args) : allocate_interpreted_results(graph, args);
+  return abandoning_effects_on_error(graph, [&] {
+    return executable ? executable->allocate_results(args) : allocate_interpreted_results(graph, args);
+  });
 }
 
 }  // namespace tilery::detail

@@ -4,6 +4,7 @@
 #include "runtime/kernel/cached_tiles.hpp"
 #include "runtime/kernel/call.hpp"
 #include "runtime/tune/trial.hpp"
+#include "runtime/verify/effects.hpp"
 
 namespace tilery {
 
@@ -14,6 +15,7 @@ TuneResult autotune(const Kernel& kernel, const std::vector<KernelArgument>& giv
   const FittedArguments args(state.source, given);
   const auto settings = current_settings(state.options);
   const std::shared_ptr<const Variant> present = Call(state, args).variant;
+  require_no_effect(present->graph, "autotune");
   if (!present->executable)
     throw Error("autotune: kernel {} runs on the interpreter, which has no tiles", kernel.name());
   if (!settings->tuning_cache.empty()) check_tuning_cache(*settings);
