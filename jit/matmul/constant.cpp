@@ -13,6 +13,7 @@ namespace tilery::detail {
 /// The whole constant as a matrix of `k` by `n`. Both are 0 if the strides allow no such reading.
 struct ConstantMemory::Layout {
   std::int64_t k = 0, n = 0;
+  std::int64_t stride = 0;  ///< Between the rows of the constant, in elements.
   bool transposed = false;
   PanelFormat format{};
   const BlockFormat* blocks = nullptr;  ///< In place of `format`. `k` then counts blocks.
@@ -28,8 +29,8 @@ struct ConstantMemory::Copy {
 };
 
 ConstantMemory::ConstantMemory(const std::byte* data, DType dtype, std::int64_t size,
-                               std::function<void()> after_packing)
-    : data_(data), dtype_(dtype), size_(size), after_packing_(std::move(after_packing)) {}
+                               std::function<void()> after_packing, RowGaps gaps)
+    : data_(data), dtype_(dtype), size_(size), gaps_(gaps), after_packing_(std::move(after_packing)) {}
 
 ConstantMemory::~ConstantMemory() = default;
 
@@ -40,8 +41,8 @@ Panels ConstantMemory::find(const Matrix& b, std::int64_t k, std::int64_t n, Pan
   const std::int64_t offset = elements(b.data - data_);
   if (layout.k == 0 || offset < 0) return {};
 
-  const std::int64_t row = layout.transposed ? offset % layout.k : offset / layout.n;
-  const std::int64_t column = layout.transposed ? offset / layout.k : offset % layout.n;
+  const std::int64_t row = layout.transposed ? offset % layout.stride : offset / layout.stride;
+  const std::int64_t column = layout.transposed ? offset / layout.stride : offset % layout.stride;
   if (row + k > layout.k || column + n > layout.n) return {};
   if (!format.starts_step(row) || !format.starts_panel(column)) return {};
   // The zero that pads `a` would not cancel a NaN in the row after the window.
@@ -89,17 +90,24 @@ std::int64_t ConstantMemory::packed_bytes() const {
   return bytes;
 }
 
+std::int64_t ConstantMemory::row_length(std::int64_t stride) const {
+  if (gaps_.stride == 0) return stride;
+  return stride == gaps_.stride ? gaps_.length : 0;
+}
+
 ConstantMemory::Layout ConstantMemory::layout_for(std::int64_t k_stride, std::int64_t n_stride,
                                                   PanelFormat format) const {
-  const std::int64_t length = std::max(k_stride, n_stride);
-  if (std::min(k_stride, n_stride) != 1 || length == 1 || size_ / length <= 1) return {};
-  if (n_stride == 1) return {.k = size_ / length, .n = length, .transposed = false, .format = format};
-  return {.k = length, .n = size_ / length, .transposed = true, .format = format};
+  const std::int64_t stride = std::max(k_stride, n_stride), length = row_length(stride);
+  if (std::min(k_stride, n_stride) != 1 || length <= 1 || size_ / length <= 1) return {};
+  if (n_stride == 1) return {.k = size_ / length, .n = length, .stride = stride, .transposed = false, .format = format};
+  return {.k = length, .n = size_ / length, .stride = stride, .transposed = true, .format = format};
 }
 
 ConstantMemory::Layout ConstantMemory::layout_for(std::int64_t row_bytes, const BlockFormat& format) const {
-  if (dtype_ != u8 || row_bytes <= 0 || row_bytes > size_ || row_bytes % format.size.bytes != 0) return {};
-  return {.k = row_bytes / format.size.bytes, .n = size_ / row_bytes, .blocks = &format};
+  const std::int64_t length = row_length(row_bytes);
+  if (dtype_ != u8 || length <= 0 || length > size_) return {};
+  if (length % format.size.bytes != 0 || row_bytes % format.size.bytes != 0) return {};
+  return {.k = length / format.size.bytes, .n = size_ / length, .stride = row_bytes, .blocks = &format};
 }
 
 const ConstantMemory::Copy* ConstantMemory::existing_copy(const Layout& layout) const {
@@ -129,8 +137,8 @@ void ConstantMemory::pack_elements(Copy& copy, Core& core) const {
   const PanelFormat format = layout.format;
   const std::int64_t element = size_of(dtype_);
   auto* const first = const_cast<std::byte*>(data_);
-  const Matrix whole = layout.transposed ? Matrix{first, dtype_, element, layout.k * element}
-                                         : Matrix{first, dtype_, layout.n * element, element};
+  const Matrix whole = layout.transposed ? Matrix{first, dtype_, element, layout.stride * element}
+                                         : Matrix{first, dtype_, layout.stride * element, element};
   copy.panels = packed_panels(nullptr, dtype_, layout.k, format);
   // Panels that are read side by side would otherwise often meet in the same cache sets and memory banks.
   if (copy.panels.panel_stride >= 32 << 10) copy.panels.panel_stride += 5 * cache_line;
@@ -153,7 +161,7 @@ void ConstantMemory::pack_blocks(Copy& copy, Core& core) const {
   using quantized::panel_columns;
   const Layout& layout = copy.layout;
   const BlockFormat& format = *layout.blocks;
-  const Matrix whole{const_cast<std::byte*>(data_), u8, 1, layout.k * format.size.bytes};
+  const Matrix whole{const_cast<std::byte*>(data_), u8, 1, layout.stride};
   const std::int64_t block_bytes = quantized::PackedLayout{format.coding}.bytes(), panel_bytes = layout.k * block_bytes;
   const std::int64_t panels = pieces(layout.n, panel_columns);
   copy.memory = PooledBlock(panels * panel_bytes);

@@ -22,7 +22,12 @@ struct PackedWindow {
   std::int64_t first_column = 0;  ///< Counted from the panel at `data`.
 };
 
-/// The memory of a constant, which has no gaps, and its packed copies: one for each layout that it is used in.
+/// The rows of a constant that is some columns of a wider matrix, in elements. Both are 0 if it has no gaps.
+struct RowGaps {
+  std::int64_t length = 0, stride = 0;
+};
+
+/// The memory of a constant, and its packed copies: one for each layout that it is used in.
 ///
 /// A matmul's `b` is any window on it. If `b` has strides (S, 1), the whole constant is read as a matrix of rows of S,
 /// and if (1, S), as its transpose. That matrix is packed once, and the window is an offset into it. So slices, experts
@@ -33,7 +38,8 @@ class ConstantMemory {
   static constexpr int most_layouts = 4;
 
   /// `after_packing` is called whenever a copy has been made.
-  ConstantMemory(const std::byte* data, DType dtype, std::int64_t size, std::function<void()> after_packing = {});
+  ConstantMemory(const std::byte* data, DType dtype, std::int64_t size, std::function<void()> after_packing = {},
+                 RowGaps gaps = {});
   ~ConstantMemory();
 
   /// The window `b` of `k` by `n` in a packed copy, which is made if need be. No data if the window has other strides,
@@ -58,6 +64,8 @@ class ConstantMemory {
   struct Layout;
   struct Copy;
 
+  /// How many elements the rows have that lie so far apart, or 0 if there are no such rows.
+  [[nodiscard]] std::int64_t row_length(std::int64_t stride) const;
   [[nodiscard]] Layout layout_for(std::int64_t k_stride, std::int64_t n_stride, PanelFormat format) const;
   [[nodiscard]] Layout layout_for(std::int64_t row_bytes, const BlockFormat& format) const;
   [[nodiscard]] const Copy* existing_copy(const Layout& layout) const;
@@ -68,6 +76,7 @@ class ConstantMemory {
   const std::byte* data_;
   DType dtype_;
   std::int64_t size_;
+  RowGaps gaps_;
   std::function<void()> after_packing_;
   ProcessMutex packing_;
   std::unique_ptr<Copy> copies_;  ///< The newest, which owns the older ones.

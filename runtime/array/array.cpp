@@ -171,6 +171,19 @@ Array Array::to(DType dtype) const {
   return result;
 }
 
+Array Array::narrow(int dim, std::int64_t start, std::int64_t length) const {
+  if (dim < -rank() || dim >= rank()) throw Error("narrow: dim {} is out of range for {}", dim, *this);
+  if (dim < 0) dim += rank();
+  if (start < 0 || length < 0 || length > shape()[dim] - start) {
+    throw Error("narrow: {} entries from {} on do not lie within dim {} of {}", length, start, dim, *this);
+  }
+  detail::ArrayLayout part = *layout_;
+  part.shape[dim] = length;
+  if (length > 0 && size() > 0) part.data += start * strides()[dim] * size_of(dtype());
+  const std::shared_ptr<void>& owner = Storage::of(*this).owner();
+  return Storage::wrap(std::move(part), owner ? owner : layout_);
+}
+
 void Array::mark_changed() const { Storage::of(*this).note_written(); }
 
 void Array::refuse_access(std::string_view wanted) const {

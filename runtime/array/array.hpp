@@ -127,6 +127,9 @@ class Array {
   /// This array if it is contiguous, and otherwise a row-major copy.
   [[nodiscard]] Array contiguous() const { return is_contiguous() ? *this : to(dtype()); }
 
+  /// `length` entries of a dim, from `start` on. It shares the elements, and keeps them alive.
+  [[nodiscard]] Array narrow(int dim, std::int64_t start, std::int64_t length) const;
+
   /// Says that the host has written to the elements. What kernels have packed or folded from them, through this array
   /// or any other on the same memory, is made anew.
   void mark_changed() const;

@@ -30,9 +30,9 @@ std::optional<Layout> as_dense(const Array& array) {
   return layout;
 }
 
-// A constant is always read from a row-major copy.
 Layout layout_of(const ParameterSpec& spec, const KernelArgument& arg) {
-  if (!arg.array || arg.array->is_contiguous() || spec.role == Role::constant) return {};
+  if (!arg.array || arg.array->is_contiguous()) return {};
+  if (spec.role == Role::constant && Weight::needs_dense_copy(*arg.array)) return {};
   if (const std::optional<Layout> dense = as_dense(*arg.array)) return *dense;
   Layout layout{.is_dense = false};
   for (int dim = 0; dim < arg.array->rank(); ++dim) {

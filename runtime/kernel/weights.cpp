@@ -27,8 +27,11 @@ std::function<void()> page_releaser(const Array& array) {
   return [first = storage.first_byte, end = storage.end_byte] { release_pages(first, end); };
 }
 
+RowGaps row_gaps_of(const Array& array) {
+  return array.is_contiguous() ? RowGaps() : RowGaps{array.shape()[1], array.strides()[0]};
+}
+
 std::size_t fingerprint_of(const Array& dense, Core& core) {
-  if (is_in_file(dense)) return 0;  // The host cannot write to it, and a hash would bring in every page.
   constexpr std::int64_t task_bytes = 1 << 20;
   const std::string_view bytes(reinterpret_cast<const char*>(dense.raw_data()), dense.size() * size_of(dense.dtype()));
   std::atomic<std::size_t> sum = 0;
@@ -49,10 +52,17 @@ std::shared_ptr<Weight> Weight::attach(const Array& array, Core& core) {
       Storage::of(array).attach([&] { return std::make_shared<Weight>(array, core); }));
 }
 
+bool Weight::needs_dense_copy(const Array& array) {
+  if (array.is_contiguous()) return false;
+  return !is_in_file(array) || array.rank() != 2 || array.strides()[1] != 1 || array.strides()[0] < array.shape()[1];
+}
+
+// The host cannot write to a file's array, and a hash would bring in every page.
 Weight::Weight(const Array& array, Core& core)
-    : dense_copy(array.is_contiguous() ? std::nullopt : std::optional(array.contiguous())),
-      memory(dense_copy.value_or(array).raw_data(), array.dtype(), array.size(), page_releaser(array)),
-      fingerprint_(fingerprint_of(dense_copy.value_or(array), core)) {}
+    : dense_copy(needs_dense_copy(array) ? std::optional(array.contiguous()) : std::nullopt),
+      memory(dense_copy.value_or(array).raw_data(), array.dtype(), array.size(), page_releaser(array),
+             row_gaps_of(dense_copy.value_or(array))),
+      fingerprint_(is_in_file(array) ? 0 : fingerprint_of(dense_copy.value_or(array), core)) {}
 
 Weight::~Weight() {
   for (const std::weak_ptr<Fold>& weak : folds_) {
@@ -61,7 +71,7 @@ Weight::~Weight() {
 }
 
 bool Weight::matches(const Array& array, Core& core) const {
-  return fingerprint_of(array.contiguous(), core) == fingerprint_;
+  return is_in_file(array) || fingerprint_of(array.contiguous(), core) == fingerprint_;
 }
 
 std::vector<std::shared_ptr<Fold>> Fold::share(std::span<const FoldIdentity> identities,

@@ -26,6 +26,10 @@ class Weight {
   /// Threads that make one at once all get the first.
   [[nodiscard]] static std::shared_ptr<Weight> attach(const Array& array, Core& core);
 
+  /// Whether plans read a row-major copy of this constant. Some columns of a matrix in a file are read where they lie,
+  /// since a copy would stay in memory beside the packed one.
+  [[nodiscard]] static bool needs_dense_copy(const Array& array);
+
   Weight(const Array& array, Core& core);
   ~Weight();
   Weight(const Weight&) = delete;
@@ -34,8 +38,8 @@ class Weight {
   /// Whether `array` still holds what this was made from. It reads every element.
   [[nodiscard]] bool matches(const Array& array, Core& core) const;
 
-  const std::optional<Array> dense_copy;  ///< If the array is not row-major itself, as plans need it.
-  ConstantMemory memory;                  ///< With its packed copies.
+  const std::optional<Array> dense_copy;
+  ConstantMemory memory;  ///< With its packed copies.
 
  private:
   friend class Fold;
