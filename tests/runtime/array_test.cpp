@@ -241,3 +241,17 @@ TEST_CASE("interleaved views of any size are told apart", "[array][overlap]") {
   CHECK_FALSE(detail::overlaps_itself(Array::view(start.data(), {128, rows}, {1, 128})));
   CHECK(detail::overlaps_itself(columns(0, 129)));
 }
+
+TEST_CASE("narrow shares a part of an array, and keeps it alive", "[array]") {
+  const float elements[] = {0, 1, 2, 3, 4, 5};
+  const Array view = Array::view(elements, {2, 3}), columns = view.to(f32).narrow(-1, 1, 2);
+  CHECK(elements_of(columns) == std::vector<float>{1, 2, 4, 5});
+  CHECK(elements_of(columns.narrow(0, 1, 1)) == std::vector<float>{4, 5});
+  CHECK(view.narrow(0, 1, 1).data<const float>() == elements + 3);
+  CHECK(view.narrow(0, 1, 1).is_read_only());
+  CHECK(view.narrow(1, 3, 0).shape() == Int64s{2, 0});
+  CHECK_THROWS_WITH(view.narrow(2, 0, 1), mentions("dim 2 is out of range for f32[2, 3]"));
+  CHECK_THROWS_WITH(view.narrow(1, 2, 2), mentions("2 entries from 2 on do not lie within dim 1"));
+  CHECK_THROWS_WITH(view.narrow(1, -1, 1), mentions("do not lie within"));
+  CHECK_THROWS_WITH(view.narrow(1, 1, INT64_MAX), mentions("do not lie within"));
+}

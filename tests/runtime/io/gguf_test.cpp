@@ -1,6 +1,7 @@
 #include <fstream>
 #include <tilery/tilery.hpp>
 
+#include "runtime/kernel/weights.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/elements.hpp"
 #include "tests/support/gguf_writer.hpp"
@@ -131,4 +132,38 @@ TEST_CASE("the pages of a GGUF tensor go once it is packed, and come back when i
   CHECK(resident_kib(w) < 1024);
   CHECK((elements_of(w) == elements_of(original)));
   CHECK(resident_kib(w) >= 4096);
+}
+
+TEST_CASE("some columns of a GGUF matrix are packed from the file, with no other copy") {
+  const bool has_blocks = GENERATE(false, true);
+  const tl::Array floats = tl::Array::random({2000, 1024});
+  const tl::Array original =
+      has_blocks ? tl::jit("quantize", [](tl::Tensor w) { return tl::quantize(w, "q8_0"); })(floats)[0] : floats;
+  GgufWriter writer;
+  writer.add("w", original);
+  const std::int64_t block = has_blocks ? 34 : 32;
+  const auto columns_of = [&](const tl::Array& whole) { return whole.narrow(1, 8 * block, 16 * block); };
+  const tl::Array w = columns_of(loaded(writer.bytes()).tensor("w").array), copy = columns_of(original).contiguous();
+
+  const auto products = [&](tl::Tensor x, tl::Tensor b) {
+    const auto times = [&](const tl::Tensor& a, const tl::Tensor& rows) {
+      return has_blocks ? tl::quantized_matmul(a, rows, "q8_0") : tl::matmul(a, rows, {.transpose_b = true});
+    };
+    const tl::Tensor corner = b(tl::Slice{192, 2000}, tl::Slice{4 * block, 16 * block});
+    std::vector results = {times(x, b), times(x(tl::all, tl::Slice{128, 512}), corner)};
+    if (!has_blocks) results.push_back(tl::matmul(results[1], corner));
+    return results;
+  };
+  const tl::Kernel kernel = tl::jit("products", products, {tl::input("x"), tl::constant("w")});
+  const tl::Array x = tl::Array::random({20, 512});
+  const std::vector<tl::Array> expected = kernel(x, copy);
+  for (const char* mode : {"native", "checked"}) {
+    const tl::ScopedOption option("run_mode", mode);
+    const std::vector<tl::Array> results = kernel(x, w);
+    for (std::size_t i = 0; i < results.size(); ++i) CHECK((elements_of(results[i]) == elements_of(expected[i])));
+  }
+  const auto weight = tl::detail::Weight::find(w);
+  CHECK(!weight->dense_copy);
+  CHECK(weight->memory.packed_bytes() == tl::detail::Weight::find(copy)->memory.packed_bytes());
+  CHECK(resident_kib(w) < 1024);
 }
