@@ -20,6 +20,7 @@ void infer_expand(Inference& call);
 void infer_repeat(Inference& call);
 void infer_slice(Inference& call);
 void infer_narrow(Inference& call);
+void infer_unfold(Inference& call);
 void infer_split(Inference& call);
 void infer_cat(Inference& call);
 void infer_pad(Inference& call);
@@ -73,6 +74,12 @@ inline constexpr OpParameter narrow_parameters[] = {
     {"x"}, {"dim", Takes::integer}, {"start", Takes::extent}, {"length", Takes::extent}};
 inline constexpr OpSignature narrow_op =
     shape_op("narrow", narrow_parameters, infer_narrow, "`length` elements from `start`, which must fit.");
+
+inline constexpr OpParameter unfold_parameters[] = {
+    {"x"}, {"dim", Takes::integer}, {"size", Takes::extent}, {"step", Takes::integer, "1"}};
+inline constexpr OpSignature unfold_op =
+    shape_op("unfold", unfold_parameters, infer_unfold,
+             "Windows of `size` elements, `step` apart: `dim` counts them, and a new last dim runs within each.");
 
 inline constexpr OpParameter split_parameters[] = {{"x"}, {"sizes", Takes::extents}, {"dim", Takes::integer, "0"}};
 inline constexpr OpSignature split_op =
@@ -136,6 +143,13 @@ inline Tensor slice(const TensorOperand& x, const SliceOptions& options = {}) {
 
 inline Tensor narrow(const TensorOperand& x, std::int64_t dim, IntOperand start, IntOperand length) {
   return detail::apply(detail::narrow_op, {x, dim, start, length});
+}
+
+struct UnfoldOptions {
+  std::int64_t step = 1;
+};
+inline Tensor unfold(const TensorOperand& x, std::int64_t dim, IntOperand size, UnfoldOptions options = {}) {
+  return detail::apply(detail::unfold_op, {x, dim, size, options.step});
 }
 
 struct DimOptions {

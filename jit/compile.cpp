@@ -19,6 +19,8 @@
 #include "jit/passes/parallel_loops.hpp"
 #include "jit/passes/patterns.hpp"
 #include "jit/passes/simplify.hpp"
+#include "jit/passes/sink_permutes.hpp"
+#include "jit/passes/windows.hpp"
 #include "jit/plan/memory.hpp"
 #include "jit/plan/super_kernels.hpp"
 
@@ -44,9 +46,13 @@ bool widens_bf16(const CompileOptions& options) {
 
 // Work on constants is split off between the two lists, while a `cat` of weights is still one node.
 constexpr GraphPass early_passes[] = {
-    {"rewrite_patterns", rewrite_patterns, rewrites_patterns}, {"inline_library_ops", inline_library_ops},
-    {"skip_optional_casts", skip_optional_casts, widens_bf16}, {"decompose", decompose},
-    {"dequantize_late", dequantize_late, fuses_weights},       {"simplify", simplify},
+    {"rewrite_patterns", rewrite_patterns, rewrites_patterns},
+    {"inline_library_ops", inline_library_ops},
+    {"skip_optional_casts", skip_optional_casts, widens_bf16},
+    {"decompose", decompose},
+    {"dequantize_late", dequantize_late, fuses_weights},
+    {"sink_permutes", sink_permutes},
+    {"simplify", simplify},
 };
 
 constexpr GraphPass late_passes[] = {
@@ -72,7 +78,7 @@ Plan make_plan(Graph graph, std::vector<Layout> layouts, const CompileOptions& o
   layouts.resize(graph.parameters.size());
   graph = run_passes(late_passes, mask_pads(std::move(graph)), options);
   if (fuses_weights(options)) graph = fuse_group_scales(std::move(graph));
-  Plan plan = lower(std::move(graph), layouts, options, tiles, unmerged);
+  Plan plan = lower(multiply_windows_in_place(std::move(graph)), layouts, options, tiles, unmerged);
   if (options.super_kernels) plan = form_super_kernels(std::move(plan));
   return place_buffers(std::move(plan));
 }

@@ -106,6 +106,22 @@ TILERY_INLINE void infer_narrow(Inference& call) {
   call.result(x.dtype, x.extents);
 }
 
+TILERY_INLINE void infer_unfold(Inference& call) {
+  ExprPool& exprs = call.exprs;
+  Value x = call.value("x");
+  Extent& extent = x.extents[call.dim("dim", x.rank())];
+  const Extent size = call.size(call.node.get<Extent>("size"), "size");
+  const std::int64_t step = call.node.integer("step");
+  if (step < 1) call.fail("step is {}, but must be positive", step);
+  call.require(exprs.less_equal(size.valid, extent.valid), "a window of {} elements does not fit extent {}",
+               {size.valid, extent.valid});
+  const Expr last = exprs.floor_div(exprs.sub(extent.valid, size.valid), exprs.constant(step));
+  const Expr count = exprs.at_least_zero(exprs.add(last, exprs.constant(1)));
+  if (count != extent.valid) extent = call.graph.extent(count);
+  x.extents.push_back(size);
+  call.result(x.dtype, x.extents);
+}
+
 TILERY_INLINE void infer_split(Inference& call) {
   Value x = call.value("x");
   Extent& extent = x.extents[call.dim("dim", x.rank())];

@@ -2,5 +2,6 @@
 #pragma once
 
 #include "attention.hpp"
+#include "convolution.hpp"
 #include "ffn.hpp"
 #include "moe.hpp"

@@ -1,9 +1,12 @@
 // Lowers each kind of product, and finds the dequantisation of a right operand.
+#include <array>
 #include <utility>
+#include <vector>
 
 #include "dsl/quantized.hpp"
 #include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/lower/windowed_matmul_op.hpp"
 #include "jit/routines/formats/format.hpp"
 
 namespace tilery::detail {
@@ -23,7 +26,8 @@ class MatmulLowering {
 
   void run() {
     // The left operand first, as closing its group may close that of the right one.
-    Product product{.node = &op_.node, .a = left_operand(), .b = {}};
+    Product product{.node = &op_.node, .a = {}, .b = {}};
+    read_left_operand(product);
     if (reads_blocks()) {
       product.b = as_right_operand(op_.fusion.memory_of(b_));
       product.b_format = &block_format(op_.node.get<std::string>("format"));
@@ -59,11 +63,27 @@ class MatmulLowering {
     return view.buffer != BufferId::none && op_.writer.options.matmul_fusion ? view : op_.fusion.memory_of(id);
   }
 
-  View left_operand() const {
+  void read_left_operand(Product& product) const {
     View view = narrow_view(a_);
     // Bytes on the left would ask for integer sums.
     if (is_float(view.dtype) != is_float(op_.graph[a_].dtype)) view = op_.fusion.memory_of(a_);
-    return as_operand(std::move(view), op_.graph[a_].extents, "transpose_a");
+    Extents extents = op_.graph[a_].extents;
+    if (op_.node.is(windowed_matmul_op)) {
+      product.depth = take_depth(view, static_cast<int>(op_.node.integer("depth_dims")));
+      extents.resize(view.dims.size());
+      extents.back() = op_.graph.extent(view.dims.back().extent);
+    }
+    product.a = as_operand(std::move(view), extents, "transpose_a");
+  }
+
+  /// Gives the last `count` dims of the view, merged as far as they go, and leaves one as long as all in their place.
+  std::vector<View::Dim> take_depth(View& view, int count) const {
+    View depth = squeezed(exprs_, View{.dims = {view.dims.end() - count, view.dims.end()}});
+    if (depth.dims.empty()) depth.dims.push_back(view.dims.back());
+    for (int dim = depth.rank() - 2; dim >= 0; --dim) merge_dims(exprs_, std::array{&depth}, dim);
+    view.dims.resize(view.dims.size() - count);
+    view.dims.push_back({exprs_.product(depth.extents()), depth.dims.back().stride});
+    return depth.dims;
   }
 
   View as_right_operand(View view) const { return as_operand(std::move(view), op_.graph[b_].extents, "transpose_b"); }

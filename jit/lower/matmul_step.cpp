@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "dsl/indexing.hpp"
 #include "dsl/quantized.hpp"
@@ -17,6 +19,14 @@ namespace {
 struct MatmulBody final : StepBody {
   void run(std::span<const TensorRef> operands, ConstantMemory* constant, Core& core) const override {
     MatmulCall call{.a = &operands[0], .b = &operands[1], .constant = constant, .alpha = alpha};
+    TensorRef matrices;
+    if (depth_dims > 0) {
+      matrices = operands[0];
+      matrices.rank -= depth_dims - 1;
+      matrices.extents[matrices.rank - 1] = call.b->extents[call.b->rank - 2];
+      matrices.strides[matrices.rank - 1] = operands[0].strides[operands[0].rank - 1];
+      call.windows = std::exchange(call.a, &matrices);
+    }
     std::size_t next = 2;
     if (has_offset) call.b_offset = &operands[next++];
     if (has_scale) call.b_scale = &operands[next++];
@@ -58,7 +68,8 @@ struct MatmulBody final : StepBody {
   }
 
   [[nodiscard]] std::string describe() const override {
-    return message("{}{}{}", kernel->describe(), has_offset || has_scale ? ", dequantising prologue" : "",
+    return message("{}{}{}{}", kernel->describe(), depth_dims > 0 ? ", reads windows in place" : "",
+                   has_offset || has_scale ? ", dequantising prologue" : "",
                    epilogue ? ", epilogue on each block" + epilogue->describe_scalar_calls() : "");
   }
 
@@ -72,6 +83,7 @@ struct MatmulBody final : StepBody {
   std::shared_ptr<const MatmulKernel> kernel;
   std::shared_ptr<const VectorKernel> epilogue;
   std::vector<int> element_bytes;  ///< Of the epilogue's operands; 1 for an index.
+  int depth_dims = 0;              ///< The last dims of `a` that k runs over, if it is windows.
   DType sums = f32;
   float alpha = 1;
   bool has_offset = false, has_scale = false;
@@ -86,6 +98,14 @@ bool needs_no_epilogue(const ExprPool& exprs, const Group& group, const Computat
   if (group.outputs.size() != 1 || !std::all_of(work.operands.begin(), work.operands.end(), is_plain)) return false;
   return work.terms.size() == 1 ||
          (work.terms.size() == 3 && work.loads.size() == 1 && work.terms.back()->word == "add");
+}
+
+/// Whether the rows of the view are evenly spaced across the leading dims that share one `b`.
+bool has_even_rows(ExprPool& exprs, View view, const View& b) {
+  for (int dim = view.rank() - 3; dim >= 0 && exprs.is(b.dims[dim].stride, 0); --dim) {
+    if (!merge_dims(exprs, std::array{&view}, dim)) return false;
+  }
+  return true;
 }
 
 /// Drops the leading dims of extent 1, and makes more rows of those that share one `b`.
@@ -164,7 +184,16 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
   if (!type.is_quantized()) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();
   body->has_scale = product.b_scale.has_value();
-  if (type.is_quantized() || !needs_no_epilogue(exprs, group, work, result.dtype)) {
+  // The rows of many windows make one product, unless the micro-kernels would have to store them with gaps.
+  const auto is_even = [&](const Access& operand) { return has_even_rows(exprs, operand.view, step.operands[1].view); };
+  const bool has_gaps = !product.depth.empty() && !std::ranges::all_of(work.operands, is_even);
+  if (!product.depth.empty()) {
+    std::vector<View::Dim>& dims = step.operands[0].view.dims;
+    dims.pop_back();
+    dims.insert(dims.end(), product.depth.begin(), product.depth.end());
+    body->depth_dims = static_cast<int>(product.depth.size());
+  }
+  if (type.is_quantized() || has_gaps || !needs_no_epilogue(exprs, group, work, result.dtype)) {
     const std::string name = message("{} {}", writer.graph.name, name_of(writer.plan, step));
     body->epilogue = compile_vector(work.program(exprs, group), *writer.options.target, {.name = name});
     for (const Access& operand : work.operands) body->element_bytes.push_back(operand.view.element_bytes());

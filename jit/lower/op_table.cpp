@@ -6,6 +6,7 @@
 #include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/masked_pad_op.hpp"
 #include "jit/lower/ops.hpp"
+#include "jit/lower/windowed_matmul_op.hpp"
 #include "jit/routines/quantization.hpp"
 #include "jit/routines/routines.hpp"
 #include "jit/vector/elementwise.hpp"
@@ -62,6 +63,7 @@ constexpr OpRow op_rows[] = {
     composite(repeat_op, {spell_repeat}),
     {slice_op, lower_slice, of_a_view},
     {narrow_op, lower_narrow, of_a_view},
+    {unfold_op, lower_unfold, of_a_view},
     {split_op, lower_split, of_a_view},
     composite(cat_op, {.spell = spell_cat, .is_join = true}),
     composite(pad_op, {.spell = spell_pad, .is_join = true}),
@@ -84,6 +86,7 @@ constexpr OpRow op_rows[] = {
     {dequantize_op, with<lower_conversion, routines::dequantize>},
     {quantized_matmul_op, lower_matmul, {}, {spell_quantized_matmul, is_simple_quantized_matmul}},
     {group_scaled_matmul_op, lower_matmul},
+    {windowed_matmul_op, lower_matmul},
 
     {probe_op},
     {ffn_op},
@@ -95,6 +98,9 @@ constexpr OpRow op_rows[] = {
     {attention_op},
     {multihead_matmul_op},
     {rope_op},
+    {convolution_op},
+    {max_pool_op},
+    {avg_pool_op},
 };
 
 }  // namespace

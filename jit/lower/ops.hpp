@@ -30,6 +30,7 @@ void lower_unsqueeze(const OpLowering& op);
 void lower_expand(const OpLowering& op);
 void lower_slice(const OpLowering& op);
 void lower_narrow(const OpLowering& op);
+void lower_unfold(const OpLowering& op);
 void lower_split(const OpLowering& op);
 void lower_masked_pad(const OpLowering& op);
 

@@ -20,6 +20,8 @@ bool keeps_order_of_long_dims(const OpLowering& op) {
   return std::is_sorted(order.begin(), order.end());
 }
 
+bool never(const OpLowering& /*op*/) { return false; }
+
 bool stretches_nothing(const OpLowering& op) {
   return fits_unstretched(op.exprs, type_of_x(op).extents, op.type().extents);
 }
@@ -126,8 +128,16 @@ void lower_slice(const OpLowering& op) {
   define_view(op, op.result(), part_from(op, *view, start, op.result(), op.node.integer("step")));
 }
 
+void lower_unfold(const OpLowering& op) {
+  const std::optional<View> view = view_of_x(op, never);
+  if (!view) return;
+  View windows = part_from(op, *view, op.exprs.constant(0), op.result(), op.node.integer("step"));
+  windows.dims.push_back({op.type().extents.back().valid, view->dims[op.node.integer("dim")].stride});
+  define_view(op, op.result(), windows);
+}
+
 void lower_split(const OpLowering& op) {
-  const std::optional<View> view = view_of_x(op, [](const OpLowering& /*op*/) { return false; });
+  const std::optional<View> view = view_of_x(op, never);
   if (!view) return;
   Expr start = op.exprs.constant(0);
   for (const ValueId result : op.node.results) {

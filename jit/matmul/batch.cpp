@@ -44,18 +44,25 @@ ProductBatch::ProductBatch(const MatmulCall& call)
              .out = first_matrix(call.out, is_float(call.a->dtype) ? f32 : i32),
              .alpha = call.alpha},
       dims_(call.a->rank - 2) {
-  while (dims_ > 0 && can_fold(dims_ - 1)) fold(--dims_);
+  bool is_even = call.windows == nullptr || call.windows->rank == call.a->rank;
+  while (dims_ > 0 && can_fold(dims_ - 1)) {
+    is_even &= continues(call.a, first_.a, --dims_);
+    fold(dims_);
+  }
+  if (!is_even) first_.windows = {call.windows, dims_, call.a->rank - 1};
   for (int dim = 0; dim < dims_; ++dim) size_ *= call.a->extents[dim];
 }
 
 bool ProductBatch::can_fold(int dim) const {
   if (call_.a->extents[dim] == 1) return true;
   const auto shared = [dim](const TensorRef* tensor) { return byte_stride(tensor, dim) == 0; };
-  const auto continues = [&](const TensorRef* tensor, const Matrix& matrix) {
-    return first_.m == 1 || byte_stride(tensor, dim) == first_.m * matrix.row_stride;
-  };
-  return shared(call_.b) && shared(call_.b_offset) && shared(call_.b_scale) && continues(call_.a, first_.a) &&
-         continues(call_.addend, first_.addend) && continues(call_.out, first_.out);
+  return shared(call_.b) && shared(call_.b_offset) && shared(call_.b_scale) &&
+         (call_.windows != nullptr || continues(call_.a, first_.a, dim)) &&
+         continues(call_.addend, first_.addend, dim) && continues(call_.out, first_.out, dim);
+}
+
+bool ProductBatch::continues(const TensorRef* tensor, const Matrix& matrix, int dim) const {
+  return call_.a->extents[dim] == 1 || first_.m == 1 || byte_stride(tensor, dim) == first_.m * matrix.row_stride;
 }
 
 void ProductBatch::fold(int dim) {
@@ -91,12 +98,11 @@ MatrixProduct ProductBatch::operator[](std::int64_t index) const {
 Series ProductBatch::series_from(std::int64_t index, std::int64_t limit) const {
   const int last = dims_ - 1;
   std::int64_t length = call_.a->extents[last];
-  const auto continues = [&](const TensorRef* tensor, int dim) {
+  const auto goes_on = [&](const TensorRef* tensor, int dim) {
     return byte_stride(tensor, dim) == length * byte_stride(tensor, last);
   };
   for (int dim = last - 1; dim >= 0; length *= call_.a->extents[dim--]) {
-    if (!continues(call_.a, dim) || !continues(call_.b, dim) || !continues(call_.addend, dim) ||
-        !continues(call_.out, dim))
+    if (!goes_on(call_.a, dim) || !goes_on(call_.b, dim) || !goes_on(call_.addend, dim) || !goes_on(call_.out, dim))
       break;
   }
   return {std::min(limit, length - index % length), byte_stride(call_.a, last), byte_stride(call_.b, last),

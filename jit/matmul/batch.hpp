@@ -9,7 +9,7 @@
 namespace tilery::detail {
 
 /// A call as a list of products of single matrices. Where the last leading dims share one `b` and their rows are evenly
-/// spaced, they count as more rows, so that `b` is read once for all of them.
+/// spaced, they count as more rows, so that `b` is read once for all of them. The rows of windows may lie anywhere.
 class ProductBatch {
  public:
   explicit ProductBatch(const MatmulCall& call);
@@ -26,6 +26,7 @@ class ProductBatch {
 
  private:
   [[nodiscard]] bool can_fold(int dim) const;
+  [[nodiscard]] bool continues(const TensorRef* tensor, const Matrix& matrix, int dim) const;
   void fold(int dim);
 
   const MatmulCall& call_;

@@ -18,6 +18,7 @@ std::int64_t even_piece(std::int64_t extent, std::int64_t limit, std::int64_t un
 }
 
 Method choose_method(const MatrixProduct& product, bool packed) {
+  if (product.has_windows()) return Method::panels;
   const bool dequantises = product.offsets.data != nullptr || product.scales.data != nullptr;
   const bool a_is_transposed = product.a.has_adjacent_rows() && !product.a.has_adjacent_columns();
   if (a_is_transposed && is_float(product.a.dtype) && !dequantises && product.n <= 4 * strip_rows &&
@@ -71,6 +72,8 @@ Limits cache_limits(const MatrixProduct& product, bool packed, PanelFormat forma
     const std::int64_t steps = stays_in_place ? 128 : (product.m <= 32 ? 256 : 512);
     return {.rows = 128, .steps = steps, .columns = 512, .group_bytes = caches.l1 / 2};
   }
+  // The copy of the windows should stay in the L2 cache, beside a group of `b`.
+  if (product.has_windows()) return {.rows = 96, .steps = 512, .columns = 512, .group_bytes = caches.l2 / 4};
   // A narrow result reads `a` just once, and the CPU's prefetcher does best on long rows.
   const bool streams_a =
       product.n <= 16 && product.a.dtype == f32 && product.b.dtype == f32 && product.a.has_adjacent_columns();
@@ -157,7 +160,7 @@ void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::
     }
   }
   // More tasks let a faster core take over from a slower one. They cost little while `a` is read in place.
-  if (blocking.method != Method::panels || product.a.dtype != f32 || !product.a.has_adjacent_columns()) return;
+  if (blocking.method != Method::panels || !product.reads_a_in_place()) return;
   while (copies * down * across < std::int64_t{8} * cores && blocking.tile_n >= 256 && blocking.tile_m >= 64 &&
          product.k >= 256) {
     across *= 2;

@@ -45,8 +45,10 @@ struct MatmulBlock {
 /// One run of `alpha * a @ ((b + b_offset) * b_scale) + addend`. All tensors have the same leading extents, broadcast
 /// by stride 0, and any strides unless stated. Exactly one of `out` and `epilogue` is set.
 struct MatmulCall {
-  const TensorRef* a = nullptr;         ///< [..., m, k]
-  const TensorRef* b = nullptr;         ///< [..., k, n]
+  const TensorRef* a = nullptr;  ///< [..., m, k]
+  const TensorRef* b = nullptr;  ///< [..., k, n]
+  /// If set, this is `a` with its k as one or more dims. The last stride of `a` is then only that of the last of them.
+  const TensorRef* windows = nullptr;
   ConstantMemory* constant = nullptr;   ///< If `b` lies in a constant.
   const TensorRef* b_offset = nullptr;  ///< f32 [..., k, n] with stride 0 along k. Only with an integer `b`, float `a`.
   const TensorRef* b_scale = nullptr;   ///< Likewise.

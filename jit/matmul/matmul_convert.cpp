@@ -21,10 +21,17 @@ constexpr std::int64_t chunk_words = 128;
 template <Widen widen>
 void widen_adjacent(const std::byte* source, std::int64_t bytes, std::byte* words) {
   constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
+  const bool has_whole_vector = bytes >= vector_bytes;
   for (; bytes >= vector_bytes; bytes -= vector_bytes, source += vector_bytes, words += word_lanes * word_bytes) {
     store_words(load_words<widen>(source), words);
   }
-  if (bytes > 0) store_words(load_last_words<widen>(source, bytes), words);
+  if (bytes == 0) return;
+  if (!has_whole_vector || bytes % stored_bytes(widen) != 0)
+    return store_words(load_last_words<widen>(source, bytes), words);
+  // A last vector that overlaps the one before is much faster than a partial one.
+  const std::int64_t overlap = vector_bytes - bytes;
+  store_words(hn::Zero(WordTag()), words);
+  store_words(load_words<widen>(source - overlap), words - overlap / stored_bytes(widen) * word_bytes);
 }
 
 auto widener(Widen widen) {

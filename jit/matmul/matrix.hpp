@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "dsl/dtype.hpp"
+#include "jit/step/tensor_ref.hpp"
 
 namespace tilery::detail {
 
@@ -73,11 +74,22 @@ struct Panels {
   }
 };
 
+/// A part of a matrix whose rows and whose k each run over several dims, as the windows of a convolution do.
+struct Windows {
+  const TensorRef* dims = nullptr;  ///< Null for a matrix that two strides describe.
+  int first_row_dim = 0, first_depth_dim = 0;
+  std::int64_t first_row = 0, first_k = 0;
+};
+
 /// `out = alpha * a @ ((b + offsets) * scales) + addend`, for single matrices.
 struct MatrixProduct {
   std::int64_t m = 0, k = 0, n = 0;
   Matrix a, b, offsets, scales, addend, out;
   float alpha = 1;
+  Windows windows{};  ///< If it has dims, they take the place of the strides of `a`, and `a.data` is the whole's.
+
+  [[nodiscard]] bool has_windows() const { return windows.dims != nullptr; }
+  [[nodiscard]] bool reads_a_in_place() const { return a.dtype == f32 && a.has_adjacent_columns() && !has_windows(); }
 
   struct Range {
     std::int64_t first, count;
@@ -87,7 +99,9 @@ struct MatrixProduct {
     m = rows.count;
     k = depth.count;
     n = columns.count;
-    a.data = a.at(rows.first, depth.first);
+    if (!has_windows()) a.data = a.at(rows.first, depth.first);
+    windows.first_row += rows.first;
+    windows.first_k += depth.first;
     b.data = b.at(depth.first, columns.first);
     offsets.data = offsets.at(0, columns.first);
     scales.data = scales.at(0, columns.first);

@@ -23,8 +23,8 @@ Cursor fetching(const Matrix& first, std::int64_t product_stride, std::int64_t i
 bool suits_series(const MatrixProduct& product, const MicroKernels& kernels) {
   constexpr std::int64_t longest = 64;
   const auto in_place = [](const Matrix& matrix) { return matrix.dtype == f32 && matrix.has_adjacent_columns(); };
-  return std::max({product.m, product.k, product.n}) <= longest && in_place(product.a) && in_place(product.b) &&
-         operand_bytes(product) <= 16 << 10 &&
+  return !product.has_windows() && std::max({product.m, product.k, product.n}) <= longest && in_place(product.a) &&
+         in_place(product.b) && operand_bytes(product) <= 16 << 10 &&
          (kernels.traits().masks_floats || product.n % kernels.traits().lanes == 0);
 }
 

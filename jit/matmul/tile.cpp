@@ -7,6 +7,7 @@
 #include "jit/matmul/matmul_convert.hpp"
 #include "jit/matmul/pack.hpp"
 #include "jit/matmul/strips.hpp"
+#include "jit/matmul/windows.hpp"
 
 namespace tilery::detail {
 namespace {
@@ -83,8 +84,12 @@ class TileProduct {
 
   void prepare_a() {
     a_ = tile_.a.from(0, first_k_);
-    if (a_.dtype == f32 && a_.has_adjacent_columns()) return;
-    widen_rows(a_, tile_.m, depth_, traits_.multiply, scratch_ + layout_.a, layout_.a_stride);
+    if (tile_.reads_a_in_place()) return;
+    if (tile_.has_windows()) {
+      widen_windows(tile_, first_k_, depth_, traits_.multiply, scratch_ + layout_.a, layout_.a_stride);
+    } else {
+      widen_rows(a_, tile_.m, depth_, traits_.multiply, scratch_ + layout_.a, layout_.a_stride);
+    }
     a_.data = scratch_ + layout_.a;
     a_.row_stride = layout_.a_stride;
     if (has_quads(traits_.multiply)) write_first_sums();

@@ -1,12 +1,15 @@
 #include "jit/passes/constants.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
 #include "dsl/builder.hpp"
 #include "dsl/primitives.hpp"
 #include "jit/graph/walk.hpp"
+#include "jit/lower/destinations.hpp"
+#include "jit/lower/dim_order.hpp"
 #include "jit/lower/op_table.hpp"
 #include "jit/passes/simplify.hpp"
 
@@ -23,7 +26,7 @@ enum class Origin : std::uint8_t {
 
 class ConstantWork {
  public:
-  explicit ConstantWork(const Graph& graph)
+  explicit ConstantWork(Graph& graph)
       : graph_(graph), origins_(graph.values.size(), Origin::variable), bytes_(graph.values.size()) {
     for (const Parameter& parameter : graph.parameters) {
       if (parameter.role != Role::constant || !is_static(graph[parameter.value].extents)) continue;
@@ -33,11 +36,12 @@ class ConstantWork {
     visit(graph.body, true);
   }
 
-  [[nodiscard]] Origin origin_of(ValueId id) const { return origins_[index_of(id)]; }
-
-  std::vector<const Node*> nodes;  ///< Those whose results are not variable, in order.
+  std::vector<const Node*> nodes;   ///< Those whose results are not variable, in order.
+  std::vector<const Node*> costly;  ///< Those of them that are folded, and not free.
 
  private:
+  [[nodiscard]] Origin origin_of(ValueId id) const { return origins_[index_of(id)]; }
+
   [[nodiscard]] bool is_static(Extent extent) const { return graph_.exprs.as_constant(extent.valid).has_value(); }
   [[nodiscard]] bool is_static(const Extents& extents) const {
     return std::all_of(extents.begin(), extents.end(), [&](Extent extent) { return is_static(extent); });
@@ -75,13 +79,29 @@ class ConstantWork {
       input_bytes += bytes_[index_of(id)];
     });
     if (origin == Origin::variable) return;
-    const bool is_free = is_view(node) || origin == Origin::literal;
+    const bool is_free = (is_view(node) && !copies(node, input_bytes)) || origin == Origin::literal;
     if (!is_free && spreads_out(node, input_bytes)) return;
     for (const ValueId result : node.results) {
       origins_[index_of(result)] = is_free ? origin : Origin::folded;
       bytes_[index_of(result)] = is_free ? std::min(input_bytes, size_in_bytes(result)) : size_in_bytes(result);
     }
     nodes.push_back(&node);
+    if (!is_free) costly.push_back(&node);
+    if (node.is(permute_op) || node.is(transpose_op)) note_order(node);
+  }
+
+  void note_order(const Node& node) {
+    View view = dense_view(graph_.exprs, BufferId::none, f32, valid_extents(graph_[node.tensor("x")].extents));
+    const std::vector<std::int64_t> order = order_of_dims(graph_, node);
+    reorder_dims(std::array{&view}, {order.begin(), order.end()});
+    permuted_[node.results[0]] = std::move(view);
+  }
+
+  /// Whether it is a `reshape` that strides cannot follow, of no more elements than its constant has.
+  [[nodiscard]] bool copies(const Node& node, double input_bytes) const {
+    const auto view = permuted_.find(node.tensor("x"));
+    return node.is(reshape_op) && view != permuted_.end() && size_in_bytes(node.results[0]) <= input_bytes &&
+           !reshaped(graph_.exprs, view->second, valid_extents(graph_[node.results[0]].extents));
   }
 
   [[nodiscard]] bool spreads_out(const Node& node, double input_bytes) const {
@@ -92,7 +112,8 @@ class ConstantWork {
            size_in_bytes(node.results[0]) > input_bytes;
   }
 
-  const Graph& graph_;
+  Graph& graph_;
+  std::map<ValueId, View> permuted_;  ///< How each result of a `permute` lies, if its input is row-major.
   std::vector<Origin> origins_;
   std::vector<double> bytes_;  ///< Of the memory behind each value that is not variable.
 };
@@ -118,8 +139,7 @@ void read_from_parameters(Graph& graph, Block& block, const std::map<ValueId, Va
 ConstantSplit split_off_constant_work(Graph graph) {
   const ConstantWork work(graph);
   std::map<ValueId, ValueId> parameters;
-  for (const Node* node : work.nodes) {
-    if (work.origin_of(node->results[0]) != Origin::folded || is_view(*node)) continue;
+  for (const Node* node : work.costly) {
     for (const ValueId result : node->results) {
       parameters[result] =
           graph.add({.dtype = graph[result].dtype, .extents = graph[result].extents, .is_memory = true});

@@ -12,7 +12,7 @@ struct ConstantSplit {
 };
 
 /// Moves the work that depends only on `constant` parameters of static shape into a graph that is run once for each
-/// set of weights. Views stay, as they cost nothing. So does work that would widen a matrix or spread it out, since
+/// set of weights. Views stay, unless they take a copy. So does work that would widen a matrix or spread it out, since
 /// reading a narrow weight is what makes it fast.
 [[nodiscard]] ConstantSplit split_off_constant_work(Graph graph);
 

@@ -69,6 +69,7 @@ constexpr Reference references[] = {
     {repeat_op, exact<exact_repeat>, bound_view},
     {slice_op, exact<exact_slice>, bound_view},
     {narrow_op, exact<exact_narrow>, bound_view},
+    {unfold_op, exact<exact_unfold>, bound_view},
     {split_op, exact_split, bound_view},
     {cat_op, exact<exact_cat>, bound_ends},
     {pad_op, exact<exact_pad>, bound_ends},

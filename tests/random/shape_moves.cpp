@@ -81,12 +81,14 @@ void play_unit_dim(Author& author, const Move& /*move*/) {
 
 void play_part(Author& author, const Move& /*move*/) {
   const Tensor x = author.take(TypeClass::any, 1);
-  const int dim = author.below(x.rank()), kind = author.below(3);
+  const int dim = author.below(x.rank()), kind = author.below(4);
   const Int extent = x.valid_shape(dim), n = author.some_int();
   if (kind == 0) {
     const Int stop = author.one_of({INT64_MAX - n, -1 - n, extent / 2 + 1});
     return author.give(slice(x, {dim, author.one_in(4) ? -n - 2 : n, stop, author.one_of({1, 2, 3})}));
   }
+  if (kind == 3 && x.rank() < 4 && author.room(x.valid_shape()) >= 3)
+    return author.give(unfold(x, dim, min(extent, 1 + author.below(3)), {author.one_of({1, 2})}));
   const Int first = author.one_in(2) ? min(n, extent) : extent / 2;
   if (kind == 1) return author.give(narrow(x, dim, first, extent - first));
   for (const Tensor& part : split(x, {first, extent - first}, {dim})) author.give(part);

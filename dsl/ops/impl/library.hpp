@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attention.hpp"
+#include "convolution.hpp"
 #include "ffn.hpp"
 #include "grouped_matmul.hpp"
 #include "moe.hpp"

@@ -37,6 +37,7 @@ Array exact_expand(const OpCall& call);
 Array exact_repeat(const OpCall& call);
 Array exact_slice(const OpCall& call);
 Array exact_narrow(const OpCall& call);
+Array exact_unfold(const OpCall& call);
 std::vector<Array> exact_split(const OpCall& call);
 Array exact_cat(const OpCall& call);
 Array exact_pad(const OpCall& call);

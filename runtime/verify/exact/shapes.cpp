@@ -75,6 +75,15 @@ Array exact_narrow(const OpCall& call) {
   return narrowed(call.tensor("x"), dim, call.extent("start"), call.shape()[dim]);
 }
 
+Array exact_unfold(const OpCall& call) {
+  const Array& x = call.tensor("x");
+  const std::int64_t dim = call.node.integer("dim");
+  Sizes strides = x.strides();
+  strides.push_back(x.strides()[dim]);
+  if (call.shape()[dim] > 1 && x.size() > 0) strides[dim] *= call.node.integer("step");
+  return restrided(x, 0, call.shape(), strides);
+}
+
 Array exact_slice(const OpCall& call) {
   const std::int64_t dim = call.node.integer("dim");
   return narrowed(call.tensor("x"), dim, call.extent("start"), call.shape()[dim], call.node.integer("step"));
