@@ -16,6 +16,12 @@ endif()
 
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilery)
 install(EXPORT tilery_targets NAMESPACE tilery:: FILE tilery-targets.cmake DESTINATION ${config_dir})
+# It has a file of its own, so that only those who ask for the component need MPI.
+if(TARGET tilery_mpi)
+  set_target_properties(tilery_mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tilery_mpi EXPORT tilery_mpi_targets)
+  install(EXPORT tilery_mpi_targets NAMESPACE tilery:: FILE tilery-mpi-targets.cmake DESTINATION ${config_dir})
+endif()
 configure_file(cmake/tilery-config.cmake.in package/tilery-config.cmake @ONLY)
 write_basic_package_version_file(package/tilery-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${config_dir} FILES_MATCHING PATTERN *.cmake)

@@ -4,7 +4,7 @@
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build libhwy-dev libxbyak-dev nlohmann-json3-dev libspdlog-dev catch2 libcli11-dev
            libdlpack-dev libutf8proc-dev libpcre2-dev"
-  [bench]="python3 libdnnl-dev libopenblas-dev"
+  [bench]="python3 libdnnl-dev libopenblas-dev libopenmpi-dev openmpi-bin"
   [python]="python3-dev python3-venv"
   [clang]="clang libclang-rt-dev"
   [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"

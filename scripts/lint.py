@@ -24,6 +24,7 @@ FLOORS = [
     *(f"jit/{folder}/" for folder in JIT_FLOORS.split()),
     "jit/compile.",
     *(f"runtime/{folder}/" for folder in RUNTIME_FLOORS.split()),
+    "mpi/",
     "include/",
     "python/",
     "examples/",
@@ -69,8 +70,8 @@ def is_united(source: Path) -> bool:
 
 def make_batches(sources: list[Path]) -> list[Batch]:
     flags = compile_flags()
-    # A source of another project, such as tests/package, uses Tilery as an example does.
-    example_flags = flags[Path("examples/vector_add.cpp").resolve()]
+    # A source of another project, such as tests/package, uses Tilery as an example does, perhaps with MPI.
+    example_flags = flags[Path("examples/mpi/moe_over_ranks.cpp").resolve()]
     groups = defaultdict(list)
     for source in sorted(source.resolve() for source in sources):
         groups[source if stands_alone(source) else source.parent, flags.get(source, example_flags)].append(source)

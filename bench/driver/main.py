@@ -1,13 +1,14 @@
 """Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
 
 The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `python` (the package's costs),
-`eager` (single ops beside eager PyTorch), `embed` (given --model) and `generate` (given --gguf).
+`eager` (single ops beside eager PyTorch), `embed` (given --model), `generate` and `split` (given --gguf).
 The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import pytorch_peer
 from generate_suite import run_models
 from plot import plot
 from results import BenchError, Json, headlines, summary
+from split_suite import run_splits
 from workload_suite import Setup, output_of, run_workloads
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -38,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", type=Path, default=python, help="an interpreter with PyTorch (default: the one in .cache/peers)")
     add("--package-python", type=Path, default=python, metavar="PYTHON", help="the one that the package is built for")
     add("--model", type=Path, metavar="FOLDER", help="a BERT sentence encoder from Hugging Face, for the suite embed")
-    add("--gguf", type=Path, nargs="+", default=[], metavar="FILE", help="language models, for the suite generate")
+    add("--gguf", type=Path, nargs="+", default=[], metavar="FILE", help="language models, for generate and split")
     add("--shared", type=Path, default=ROOT.parent / "shared", metavar="FOLDER", help="holds workloads/ and tools/")
     add("--programs", type=Path, default=ROOT / "build/bin", metavar="FOLDER", help="holds the built programs")
     add("--json", type=Path, default=ROOT / "build/bench.json", metavar="FILE", help="(default: build/bench.json)")
@@ -46,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     known = sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*"))
-    known += ["workloads", "eager", "python", "embed", "generate"]
+    known += ["workloads", "eager", "python", "embed", "generate", "split"]
     if unknown := [name for name in args.suites if name not in known]:
         parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
     if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
@@ -80,6 +82,12 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
             print("\ngenerate is absent: it needs --gguf, and llama-cpp-python in --python")
         models = [path for path in args.gguf if wants(args, f"generate/{path.stem}")]
         return run_models(setup, models, args.cores, errors) if models else None
+    if name == "split":
+        if not (args.gguf and shutil.which("mpiexec") and 2 in args.cores):
+            print("\nsplit is absent: it needs --gguf, MPI, and 2 among --cores")
+            return None
+        models = [path for path in args.gguf if wants(args, f"split/{path.stem}")]
+        return run_splits(setup, models) if models else None
     if name == "workloads":
         folders = sorted(path.parent for path in args.shared.glob("workloads/*/program.json"))
         if not folders:

@@ -16,7 +16,7 @@
 namespace {
 
 namespace tl = tilery;
-using generate::Cache, generate::Model, generate::Tokens;
+using generate::Cache, generate::Model, generate::Team, generate::Tokens;
 
 struct Request {
   std::string path, prompt;
@@ -24,33 +24,39 @@ struct Request {
   std::int64_t tokens = 128, depth = 0;
   std::vector<std::int64_t> bench;
   generate::Sampling sampling;
+  bool split = false;
 };
 
-void print(std::string_view text) {
-  if (!(std::cout << text << std::flush)) throw tl::Error("cannot write to standard output");
+void print(const Team& team, std::string_view text) {
+  if (team.rank == 0 && !(std::cout << text << std::flush)) throw tl::Error("cannot write to standard output");
 }
 
-void continue_prompt(const Request& request, const Model& model, const generate::Tokenizer& tokenizer, Tokens input) {
+void continue_prompt(const Request& request, const Team& team, const Model& model, const generate::Tokenizer& tokenizer,
+                     Tokens input) {
   generate::Sampler sampler(request.sampling);
   const std::int64_t context = model.config().context;
   Cache cache(model.config(), std::min(std::ssize(input) + request.tokens, context));
+  // Machines may differ in the last bit of a probability, so all ranks go on with the token that the first has drawn.
+  const tl::Kernel tokens_of_all = tl::jit("tokens_of_all", [&](tl::Tensor token) { return team.join(token); });
   std::string unprinted;
   for (std::int64_t count = 0; count < request.tokens; ++count) {
     if (cache.length == context) {
-      std::cerr << "\ngenerate: stopped at the end of the model's context of " << context << " tokens\n";
+      if (team.rank == 0)
+        std::cerr << "\ngenerate: stopped at the end of the model's context of " << context << " tokens\n";
       return;
     }
     const tl::Array logits = model.next_logits(input, cache);
     input = {sampler.draw({logits.data<float>(), static_cast<std::size_t>(logits.size())})};
+    if (team.size > 1) input[0] = *tokens_of_all(tl::Array::view(input.data(), {1}))[0].data<std::int32_t>();
     if (tokenizer.ends_turn(input[0])) return;
     unprinted += tokenizer.bytes_of(input[0]);
     const std::size_t whole = generate::whole_characters(unprinted);
-    print(unprinted.substr(0, whole));
+    print(team, unprinted.substr(0, whole));
     unprinted.erase(0, whole);
   }
 }
 
-void bench(const Model& model, std::int64_t prompt, std::int64_t tokens, std::int64_t depth) {
+void bench(const Team& team, const Model& model, std::int64_t prompt, std::int64_t tokens, std::int64_t depth) {
   Cache cache(model.config(), std::max(prompt, depth + tokens));
   Tokens ids(cache.capacity);
   std::mt19937 random;
@@ -67,24 +73,26 @@ void bench(const Model& model, std::int64_t prompt, std::int64_t tokens, std::in
   const double prefill = tokens_per_second(0, prompt, prompt);
   tokens_per_second(0, depth, depth);
   const double decode = tokens_per_second(depth, tokens, 1);
-  print(R"({"prefill_tokens_per_s": )" + std::to_string(prefill) + R"(, "decode_tokens_per_s": )" +
-        std::to_string(decode) + R"(, "cache_bytes": )" + std::to_string(cache.bytes()) + "}\n");
+  print(team, R"({"prefill_tokens_per_s": )" + std::to_string(prefill) + R"(, "decode_tokens_per_s": )" +
+                  std::to_string(decode) + R"(, "cache_bytes": )" + std::to_string(cache.bytes()) + "}\n");
 }
 
 void serve(const Request& request) {
+  const Team team = request.split ? generate::team_of_all_ranks() : Team();
   const tl::GgufFile file = tl::load_gguf(request.path);
-  const Model model(generate::read_checkpoint(file));
+  const Model model(generate::read_checkpoint(file), team);
   const generate::Tokenizer tokenizer(file);
-  if (!request.bench.empty()) return bench(model, request.bench[0], request.bench[1], request.depth);
+  if (!request.bench.empty()) return bench(team, model, request.bench[0], request.bench[1], request.depth);
 
   const Tokens prompt = tokenizer.encode(request.prompt);
   if (prompt.empty()) throw tl::Error("the prompt has no tokens");
   if (std::ssize(prompt) > model.config().context) {
     throw tl::Error("the prompt has {} tokens, but the model's context is {}", prompt.size(), model.config().context);
   }
-  if (!request.logits) return continue_prompt(request, model, tokenizer, prompt);
+  if (!request.logits) return continue_prompt(request, team, model, tokenizer, prompt);
   Cache cache(model.config(), std::ssize(prompt));
-  tl::save_npy(*request.logits, model.all_logits(prompt, cache));
+  const tl::Array logits = model.all_logits(prompt, cache);
+  if (team.rank == 0) tl::save_npy(*request.logits, logits);
 }
 
 int run_command(int argc, char** argv) {
@@ -103,6 +111,7 @@ int run_command(int argc, char** argv) {
   app.add_option("--seed", sampling.seed, "The same seed gives the same text")->capture_default_str();
   app.add_option_function<int>(
       "--cores", [](int cores) { tl::set_option("cores", cores); }, "All by default");
+  app.add_flag("--split", request.split, "Splits the model over the ranks that mpirun starts");
   app.add_option_function<std::string>(
          "--logits", [&](const std::string& path) { request.logits = path; },
          "Saves the logits at each token of the prompt to this .npy file instead")
@@ -129,7 +138,7 @@ int main(int argc, char** argv) {
   try {
     return run_command(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "generate: " << error.what() << '\n';
+    std::cerr << "generate: " + std::string(error.what()) + "\n";  // In one piece, as other ranks may write too.
     return 2;
   }
 }

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "share.hpp"
+
 namespace generate {
 namespace {
 
@@ -74,7 +76,7 @@ tl::Kernel embed_kernel(const Config& config, const Labels& labels) {
 }
 
 /// Updates the states `x` in place, and appends their keys and values to the `past` ones.
-tl::Kernel layer_kernel(const Config& config, const Labels& labels) {
+tl::Kernel layer_kernel(const Config& config, const Labels& labels, const Team& team) {
   const auto layer = [=](Tensor x, Tensor cosines, Tensor sines, Tensor keys, Tensor values, Int past,
                          const std::vector<Tensor>& weights) {
     const Modules modules(labels, weights, config.epsilon);
@@ -98,10 +100,10 @@ tl::Kernel layer_kernel(const Config& config, const Labels& labels) {
 
     // The rest treats each token alone, so a tile of tokens goes through all of it while it is in cache.
     for (Slice rows : tl::tiles(tokens, 128, {.name = "tokens"})) {
-      const Tensor y = x(rows) + modules.linear("attn_output", attended(rows));
+      const Tensor y = x(rows) + team.sum(modules.linear("attn_output", attended(rows)));
       const Tensor h = modules.norm("ffn_norm", y);
       const Tensor gate = tl::silu(modules.linear("ffn_gate", h));
-      x(rows) = y + modules.linear("ffn_down", gate * modules.linear("ffn_up", h));
+      x(rows) = y + team.sum(modules.linear("ffn_down", gate * modules.linear("ffn_up", h)));
     }
   };
   const std::vector<tl::Dim> angles = {"tokens", 1, config.depth},
@@ -111,10 +113,12 @@ tl::Kernel layer_kernel(const Config& config, const Labels& labels) {
                   tl::inout("keys", cache), tl::inout("values", cache), tl::scalar("past"), tl::constant("weights")});
 }
 
-tl::Kernel head_kernel(const Config& config, const Labels& labels) {
+tl::Kernel head_kernel(const Config& config, const Labels& labels, const Team& team) {
   const auto head = [=](Tensor x, Tensor logits, const std::vector<Tensor>& weights) {
     const Modules modules(labels, weights, config.epsilon);
-    logits(all) = modules.linear("output", modules.norm("output_norm", x));
+    const Tensor own = modules.linear("output", modules.norm("output_norm", x));
+    const Int missing = words_of_a_rank(config, team) - own.shape(1);
+    logits(all) = team.size == 1 ? own : tl::narrow(team.join(tl::pad(own, {0, missing})), 1, 0, config.words);
   };
   return tl::jit("head", head,
                  {tl::input("x", {"tokens", config.width}), tl::output("logits", {"tokens", config.words}),
@@ -144,10 +148,10 @@ Cache::Cache(const Config& config, std::int64_t most_tokens) : capacity(most_tok
 
 std::int64_t Cache::bytes() const { return 2 * std::ssize(keys) * keys[0].size() * tl::size_of(tl::f16); }
 
-Model::Model(Checkpoint checkpoint)
-    : checkpoint_(std::move(checkpoint)),
+Model::Model(Checkpoint checkpoint, const Team& team)
+    : checkpoint_(share_of(std::move(checkpoint), team)),
       embed_(embed_kernel(config(), checkpoint_.embedding.labels)),
-      head_(head_kernel(config(), checkpoint_.head.labels)) {
+      head_(head_kernel(config(), checkpoint_.head.labels, team)) {
   // A weight is in memory twice while it is packed, so the largest goes first, when the others take no room yet.
   head_.compile(Array::empty({1, config().width}), Array::empty({1, config().words}), checkpoint_.head.arrays);
   std::vector<Labels> kinds;
@@ -155,7 +159,7 @@ Model::Model(Checkpoint checkpoint)
     kernel_of_layer_.push_back(std::ranges::find(kinds, layer.labels) - kinds.begin());
     if (kernel_of_layer_.back() < kinds.size()) continue;
     kinds.push_back(layer.labels);
-    layer_kernels_.push_back(layer_kernel(config(), layer.labels));
+    layer_kernels_.push_back(layer_kernel(config(), layer.labels, team));
   }
 }
 

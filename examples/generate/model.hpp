@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checkpoint.hpp"
+#include "team.hpp"
 
 namespace generate {
 
@@ -24,8 +25,10 @@ struct Cache {
 /// whose weights have the same formats share a kernel.
 class Model {
  public:
-  explicit Model(Checkpoint checkpoint);
+  /// Each rank of the team keeps its share of the checkpoint. All must make the same calls, and get the same logits.
+  explicit Model(Checkpoint checkpoint, const Team& team = {});
 
+  /// Of this rank's share.
   [[nodiscard]] const Config& config() const { return checkpoint_.config; }
 
   /// Appends at least one token to the cache, and gives the logits of what follows the last, as `[1, words]`.

@@ -47,7 +47,7 @@ std::vector<std::string> non_finite_origins(const Graph& graph, ArgumentSpan arg
   try {
     interpret(graph, with_own_outputs(graph, args), &log);
   } catch (const Error& error) {
-    log.lines.push_back(message("the search for its origin stopped at work that the launch dropped: {}", error.what()));
+    log.lines.push_back(message("the search for its origin stopped at work that it cannot repeat: {}", error.what()));
   }
   return log.lines;
 }

@@ -15,12 +15,16 @@ class TinyDecoder {
  public:
   using Index = plain::Index;
   using Matrix = plain::Matrix;
-  static constexpr Index width = 64, hidden = 96, heads = 4, key_heads = 2, layers = 2, context = 600;
+  static constexpr Index width = 64, hidden = 96, layers = 2, context = 600;
 
   /// Each matrix has the dtype, for which u8 means `q8_0`. A llama has tied embeddings and divided frequencies, a qwen2
   /// has biases, and a qwen3 has norms on heads that are wider than `width / heads`.
-  explicit TinyDecoder(const std::string& architecture, tilery::DType dtype = tilery::f32)
-      : is_llama_(architecture == "llama"), depth_(architecture == "qwen3" ? 24 : 16), dtype_(dtype) {
+  explicit TinyDecoder(const std::string& architecture, tilery::DType dtype = tilery::f32, Index heads_of_keys = 2)
+      : heads(2 * heads_of_keys),
+        key_heads(heads_of_keys),
+        is_llama_(architecture == "llama"),
+        depth_(architecture == "qwen3" ? 24 : 16),
+        dtype_(dtype) {
     file.metadata = {{"general.architecture", architecture},
                      {architecture + ".embedding_length", width},
                      {architecture + ".feed_forward_length", hidden},
@@ -54,6 +58,7 @@ class TinyDecoder {
     return linear(is_llama_ ? "token_embd" : "output", norm("output_norm", x));
   }
 
+  const Index heads, key_heads;
   const std::vector<std::string> words = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "ab"};
   GgufWriter file;
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 LIST = Path(__file__).resolve().with_suffix(".txt")
 TOP = LIST.parents[2]
-HEADERS = ["dsl.hpp", "tilery.hpp", "catch2.hpp"]
-"""Each is listed by how it differs from the one before."""
+HEADERS = {"dsl.hpp": "", "tilery.hpp": "dsl.hpp", "catch2.hpp": "tilery.hpp", "mpi.hpp": "tilery.hpp"}
+"""Each is listed by how it differs from the one that it builds on."""
 
 DECLARATION = re.compile(
     r"(?P<indent>[|` -]*)(?P<kind>\w+)Decl 0x\w+ (?P<parent>parent 0x\w+ )?.*?> (?:<[^>]*>)?\S*:\d+ ?"
@@ -84,7 +84,8 @@ def macros_in(preprocessed: str) -> set[str]:
 
 def public_names(header: str, clang: list[str]) -> set[str]:
     def output(*flags: str) -> str:
-        command = [*clang, "-std=c++20", "-w", "-I.", *flags, "-xc++", f"include/tilery/{header}"]
+        folders = ["-I.", "-Itests/surface/stand_ins"]
+        command = [*clang, "-std=c++20", "-w", *folders, *flags, "-xc++", f"include/tilery/{header}"]
         return subprocess.check_output(command, cwd=TOP, text=True)
 
     dump = output("-fsyntax-only", "-Xclang", "-ast-dump", "-Xclang", "-ast-dump-filter=tilery")
@@ -93,11 +94,11 @@ def public_names(header: str, clang: list[str]) -> set[str]:
 
 
 def current_list(clang: list[str]) -> list[str]:
-    lines, before = [], set[str]()
-    for header in HEADERS:
-        names = public_names(header, clang)
+    lines, names_of = [], {"": set[str]()}
+    for header, base in HEADERS.items():
+        names = names_of[header] = public_names(header, clang)
+        before = names_of[base]
         lines += [f"# <tilery/{header}>", *sorted(names - before), *sorted(f"not {name}" for name in before - names)]
-        before = names
     return lines
 
 
