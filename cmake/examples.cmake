@@ -1,10 +1,18 @@
 # Each examples/NAME.cpp is a program NAME. It checks its own result, so it is a test too.
 
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cpp)
+# Those named openmp_NAME are left out where the compiler has no OpenMP.
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(NOT OpenMP_CXX_FOUND)
+  list(FILTER example_sources EXCLUDE REGEX "/openmp_[^/]*$")
+endif()
 foreach(source IN LISTS example_sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE tilery::tilery)
+  if(name MATCHES "^openmp_")
+    target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
+  endif()
   if(TILERY_TESTS)
     set(scratch ${PROJECT_BINARY_DIR}/examples/${name})
     file(MAKE_DIRECTORY ${scratch})

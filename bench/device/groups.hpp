@@ -5,7 +5,7 @@
 
 namespace tilery::bench {
 
-/// The cost of a tiny launch, and of an empty one across all cores.
+/// The cost of a tiny launch, of an empty one across all cores, and of each core's part in that.
 void measure_launches(Suite& suite);
 
 /// The time to compile the founding kernel, from fresh copies of this program.

@@ -4,6 +4,10 @@
 #include "bench/device/groups.hpp"
 #include "runtime/device/device_core.hpp"
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 namespace tilery::bench {
 namespace {
 
@@ -30,18 +34,18 @@ void measure_stream(Suite& suite, const std::string& name, const Kernel& kernel,
 
 /// A launch does not wait for a core that comes too late to get a task, whereas an OpenMP region waits for all of its
 /// threads. So that both do the same, each task here waits until every core has taken one.
-void meet_on_all_cores(int cores) {
-  const detail::Launch launch(Device(0), cores);
+void meet_on_all_cores(const Device& device, int cores) {
+  const detail::Launch launch(device, cores);
   std::atomic<int> arrived = 0;
   launch.core().for_each(cores, [&](detail::Core&, std::int64_t) {
     for (++arrived; arrived < cores;) continue;
   });
 }
 
-void measure_empty_launch(Suite& suite, const std::string& name) {
-  const int cores = Device().cores();
+void measure_empty_launch(Suite& suite, const std::string& name, const Device& device, const std::vector<Goal>& goals) {
+  const int cores = device.cores();
   if (!suite.wants("launch", name)) return;
-  std::vector<Contender> contenders = {{"Tilery", [=] { meet_on_all_cores(cores); }}};
+  std::vector<Contender> contenders = {{"Tilery", [&] { meet_on_all_cores(device, cores); }}};
 #ifdef _OPENMP
   const auto empty_region = [=] {
 #pragma omp parallel num_threads(cores)
@@ -49,7 +53,26 @@ void measure_empty_launch(Suite& suite, const std::string& name) {
   };
   contenders.push_back({"OpenMP", empty_region});
 #endif
-  suite.measure({"launch", name, cores, "call", {{"OpenMP", 1}}}, contenders);
+  suite.measure({"launch", name, cores, "call", goals}, contenders);
+}
+
+#ifdef _OPENMP
+void on_openmp(int threads, const std::function<void(int)>& work) {
+#pragma omp parallel num_threads(threads)
+  work(omp_get_thread_num());
+}
+#endif
+
+/// One thread plays all cores in turn. The first steals every task and the others find none, so this shows how the
+/// scheduler's work grows with the cores, though not what it costs them to pass cache lines around.
+void measure_core_in_turn(Suite& suite, const std::string& name, int cores) {
+  if (!suite.wants("launch", name)) return;
+  const auto in_turn = [](int threads, const std::function<void(int)>& work) {
+    for (int thread = 0; thread < threads; ++thread) work(thread);
+  };
+  const Device device(0, {.cores = cores, .pool = in_turn});
+  const auto run = [&] { detail::Launch(device, 0).core().for_each(cores, [](detail::Core&, std::int64_t) {}); };
+  suite.add_figure({"launch", name, cores, 1e9 * Race({{"Tilery", run}}, 0.2).seconds("Tilery") / cores, "ns"});
 }
 
 }  // namespace
@@ -63,7 +86,16 @@ void measure_launches(Suite& suite) {
   measure_tiny_kernel(suite, "tiny kernel that returns", jit("add", add), true);
   measure_stream(suite, "tiny kernel on a stream, one of 1000", jit("add", add_into), 1000);
   measure_stream(suite, "tiny kernel on a stream, and synchronize", jit("add", add_into), 1);
-  measure_empty_launch(suite, "empty, every core takes part");
+  measure_empty_launch(suite, "empty, every core takes part", Device(0), {{"OpenMP", 1}});
+#ifdef _OPENMP
+  // With fewer threads than cores, the tasks would wait for ever.
+  if (omp_get_dynamic() == 0 && omp_get_thread_limit() >= Device().cores()) {
+    measure_empty_launch(suite, "empty, on OpenMP's threads", Device(0, {.pool = on_openmp}), {});
+  }
+#endif
+  for (const int cores : {2, 8, 64, 1024}) {
+    measure_core_in_turn(suite, detail::message("one core's part, of {} in turn", cores), cores);
+  }
 }
 
 }  // namespace tilery::bench

@@ -1,20 +1,14 @@
 #include "runtime/device/cpu_limits.hpp"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <fstream>
 #include <limits>
 #include <sstream>
+#include <vector>
 
 namespace tilery::detail {
 namespace {
-
-// One cpu_set_t holds 1024 CPUs, and the kernel refuses a mask that is shorter than its own.
-using CpuMask = std::array<cpu_set_t, 8>;
 
 enum class Cgroups { v1, v2 };
 
@@ -66,30 +60,6 @@ std::optional<int> quota_in(const std::string& folder, Cgroups version) {
 }
 
 }  // namespace
-
-std::vector<int> allowed_cpus() {
-  CpuMask mask{};
-  std::vector<int> cpus;
-  if (sched_getaffinity(getpid(), sizeof mask, mask.data()) != 0) return cpus;
-  for (int cpu = 0; cpu < static_cast<int>(8 * sizeof mask); ++cpu) {
-    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-void run_this_thread_on(const std::vector<int>& cpus) {
-  CpuMask mask{};
-  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
-  sched_setaffinity(0, sizeof mask, mask.data());
-}
-
-void move_this_thread_from(int cpu) {
-  CpuMask allowed{};
-  if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return;
-  CpuMask others = allowed;
-  CPU_CLR_S(cpu, sizeof others, others.data());
-  if (sched_setaffinity(0, sizeof others, others.data()) == 0) sched_setaffinity(0, sizeof allowed, allowed.data());
-}
 
 std::optional<int> cpu_quota(const std::string& root) {
   std::optional<int> tightest;

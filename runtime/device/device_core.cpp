@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "dsl/error.hpp"
+#include "runtime/device/board.hpp"
+#include "runtime/device/device_state.hpp"
 #include "runtime/device/graph_job.hpp"
 #include "runtime/device/scheduler.hpp"
 
@@ -44,6 +46,10 @@ std::unique_ptr<DeviceCore> new_core_for_this_thread() {
 
 }  // namespace
 
+DeviceCore::DeviceCore(int lane) : lane_(lane) {}
+
+DeviceCore::~DeviceCore() = default;
+
 int DeviceCore::available() const {
   int free = cores_;
   for (Job* job = job_; job != nullptr && free > 1; job = job->parent) {
@@ -80,7 +86,14 @@ void DeviceCore::run(Job& job) {
   job.cores = cores_;
   job.logs = logs_;
   if (logs_ != nullptr) job.step = log()->step;
-  Scheduler::instance().run(job, *this);
+  if (job_ == nullptr) seen_offers_ = {};  // They may be those of another board.
+  if (job_ != nullptr) {
+    job_->board->run(job, *this);
+  } else if (pool_ != nullptr && cores_ > 1) {
+    run_on_pool(job);
+  } else {
+    scheduler_->run(job, *this);
+  }
   job.rethrow_failure();
 }
 
@@ -109,19 +122,27 @@ void check_core_count(std::int64_t cores) {
   }
 }
 
-Launch::Launch(const Device& device, std::int64_t cores) {
-  check_core_count(cores);
-  const int count = cores != 0 ? static_cast<int>(cores) : device.cores();
-  core_ = spare_core != nullptr ? std::unique_ptr<DeviceCore>(spare_core) : new_core_for_this_thread();
+ScopedCore::ScopedCore(int lane, const CacheSizes& caches)
+    : caches_(caches),
+      core_(spare_core != nullptr ? std::unique_ptr<DeviceCore>(spare_core) : new_core_for_this_thread()) {
   spare_core = core_->next_spare_.release();
-  core_->cores_ = count;
+  core_->lane_ = lane;
   core_->logs_ = nullptr;
 }
 
-Launch::~Launch() {
+ScopedCore::~ScopedCore() {
   core_->trim_scratch();
   core_->next_spare_.reset(spare_core);
   spare_core = core_.release();
+}
+
+Launch::Launch(Device device, std::int64_t cores)
+    : device_(std::move(device)), scheduler_(DeviceState::of(device_).scheduler()), owner_(0, scheduler_.caches()) {
+  check_core_count(cores);
+  const HostPool& pool = DeviceState::of(device_).pool;
+  core().cores_ = cores != 0 ? static_cast<int>(cores) : device_.cores();
+  core().scheduler_ = &scheduler_;
+  core().pool_ = pool ? &pool : nullptr;
 }
 
 }  // namespace tilery::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "jit/step/core.hpp"
+#include "jit/support/caches.hpp"
 #include "jit/support/float_mode.hpp"
 #include "runtime/device/core_buffer.hpp"
 #include "runtime/device/core_log.hpp"
@@ -16,6 +17,8 @@
 #include "runtime/device/job.hpp"
 
 namespace tilery::detail {
+
+class Scheduler;
 
 /// A thread at work for the device, with its memory.
 ///
@@ -26,7 +29,8 @@ class DeviceCore final : public Core {
  public:
   static constexpr std::size_t local_memory_bytes = std::size_t{4} << 20;
 
-  explicit DeviceCore(int lane) : lane_(lane) {}
+  explicit DeviceCore(int lane);
+  ~DeviceCore() override;
 
   /// 0 for the thread that launched, and from 1 to `cores() - 1` for those that help it.
   [[nodiscard]] int lane() const { return lane_; }
@@ -60,10 +64,12 @@ class DeviceCore final : public Core {
                  FunctionRef<void(DeviceCore&, int)> node);
 
  private:
+  friend class Board;
   friend class Launch;
-  friend class Scheduler;
+  friend class ScopedCore;
 
   void run(Job& job);
+  void run_on_pool(Job& job);
   void take_part(Job& job) noexcept;
   void trim_scratch();
 
@@ -71,6 +77,9 @@ class DeviceCore final : public Core {
   int cores_ = 1;
   Job* job_ = nullptr;  // The innermost that it works on.
   CoreLog* logs_ = nullptr;
+  Scheduler* scheduler_ = nullptr;     // Those of its launch's device, if it is lane 0.
+  const HostPool* pool_ = nullptr;     // Null unless that device has one.
+  std::unique_ptr<Board> pool_board_;  // The threads that are lent to one launch must not be kept by another.
   CoreBuffer local_, shared_scratch_, task_scratch_;
   std::array<std::uint32_t, job_slots> seen_offers_{};  // For each slot, the last offer that it has dealt with.
   std::unique_ptr<DeviceCore> next_spare_;
@@ -79,20 +88,34 @@ class DeviceCore final : public Core {
 /// Throws unless `cores` is 0 or a count that a device can have.
 void check_core_count(std::int64_t cores);
 
-/// Makes the calling thread a core for a scope, so that a small launch never leaves it. Launches may nest.
-class Launch {
+/// Makes the calling thread a core for a scope, with memory that it keeps for the next. Scopes may nest.
+class ScopedCore {
  public:
-  /// `cores` is the option of that name: 0 leaves the count to the device.
-  Launch(const Device& device, std::int64_t cores);
-  ~Launch();
-  Launch(const Launch&) = delete;
-  Launch& operator=(const Launch&) = delete;
+  ScopedCore(int lane, const CacheSizes& caches);
+  ~ScopedCore();
+  ScopedCore(const ScopedCore&) = delete;
+  ScopedCore& operator=(const ScopedCore&) = delete;
 
   [[nodiscard]] DeviceCore& core() const { return *core_; }
 
  private:
   DefaultFloatMode float_mode_;
+  ScopedCacheSizes caches_;
   std::unique_ptr<DeviceCore> core_;
+};
+
+/// Makes the calling thread core 0 of a device for a scope, so that a small launch never leaves it.
+class Launch {
+ public:
+  /// `cores` is the option of that name: 0 leaves the count to the device.
+  Launch(Device device, std::int64_t cores);
+
+  [[nodiscard]] DeviceCore& core() const { return owner_.core(); }
+
+ private:
+  Device device_;
+  Scheduler& scheduler_;
+  ScopedCore owner_;
 };
 
 }  // namespace tilery::detail

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/device/board.hpp"
 #include "runtime/device/device_core.hpp"
-#include "runtime/device/scheduler.hpp"
 
 namespace tilery::detail {
 
@@ -59,7 +59,7 @@ int GraphJob::release_successors(int node) {
       ++queued;
     }
   }
-  if (queued > 0) Scheduler::instance().announce_more_work(*this, queued);
+  if (queued > 0) board->announce_more_work(*this, queued);
   return kept;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -11,8 +12,15 @@ namespace tilery::detail {
 /// Keeps apart what different cores write: two cache lines, since reading one prefetches the next.
 inline constexpr int apart_bytes = 128;
 
+/// What all lanes of a job would write is kept once for each group of them, so that few cores meet on a cache line.
+inline constexpr int lanes_per_group = 8;
+inline constexpr int most_groups = 8;
+constexpr int group_of(int lane) { return lane / lanes_per_group % most_groups; }
+constexpr int groups_for(int lanes) { return std::min((lanes + lanes_per_group - 1) / lanes_per_group, most_groups); }
+
 /// The indices [0, count), for cores to claim. Each lane starts on a contiguous range of its own, so it meets the same
-/// data in every launch and shares no counter until it has finished and turns to the others' ranges.
+/// data in every launch and shares no counter until it has finished and turns to the others' ranges. It finds one
+/// through a tree of bits: one for each group that has indices left, and in each group one for each such range.
 class IndexRanges {
  public:
   IndexRanges(std::int64_t count, int cores)
@@ -24,34 +32,50 @@ class IndexRanges {
       start += length + (range < count % size_ ? 1 : 0);
       ranges_[range].stop = start;
     }
+    root_.bits = (1U << groups_for(size_)) - 1;
+    for (int group = 0; group < groups_for(size_); ++group) {
+      groups_[group].bits = (1U << std::min(size_ - group * lanes_per_group, lanes_per_group)) - 1;
+    }
   }
 
-  /// Where a core is in its round of the ranges.
+  /// The range that a core takes from.
   struct Cursor {
     int range;
-    int ranges_left;
+    bool is_spent = false;
   };
 
-  [[nodiscard]] Cursor start(int lane) const { return {lane % size_, size_}; }
+  [[nodiscard]] Cursor start(int lane) const { return {lane % size_}; }
 
   std::optional<std::int64_t> claim(Cursor& cursor) {
-    for (; cursor.ranges_left > 0; advance(cursor)) {
+    while (!cursor.is_spent || move_on(cursor)) {
       Range& range = ranges_[cursor.range];
+      const std::uint64_t stop = range.stop;
       const std::uint64_t index = std::atomic_ref(range.next).fetch_add(1, std::memory_order_relaxed);
-      if (index < range.stop) return static_cast<std::int64_t>(index);
+      cursor.is_spent = index + 1 >= stop;
+      // Also after a miss, since the core that took the last index may have been descheduled before it got here.
+      if (cursor.is_spent) groups_[group_of(cursor.range)].clear(cursor.range % lanes_per_group);
+      if (index < stop) return static_cast<std::int64_t>(index);
     }
     return std::nullopt;
   }
 
-  /// Stops counting at `enough`, which mostly spares it the other lanes' cache lines.
+  /// Counts up to `enough`, in a few ranges from the lane's own on, and takes the others to be like those.
   [[nodiscard]] int unclaimed(int lane, int enough) {
-    std::uint64_t total = 0;
+    const int home = lane % size_;
     const auto limit = static_cast<std::uint64_t>(enough);
-    for (Cursor cursor = start(lane); cursor.ranges_left > 0 && total < limit; advance(cursor)) {
-      Range& range = ranges_[cursor.range];
-      total += range.stop - std::min(range.stop, std::atomic_ref(range.next).load(std::memory_order_relaxed));
+    const std::uint64_t in_own = left_in(home);
+    if (in_own >= limit) return enough;
+    std::uint64_t others = 0;
+    for (int group = 0; group < groups_for(size_); ++group) {
+      others |= std::uint64_t{groups_[group].load()} << group * lanes_per_group;
     }
-    return static_cast<int>(std::min(total, limit));
+    others = std::rotr(others, home) & ~std::uint64_t{1};
+    const std::uint64_t ranges = std::popcount(others);
+    std::uint64_t sum = 0, samples = 0;
+    for (; others != 0 && samples < most_samples && in_own + sum < limit; others &= others - 1, ++samples) {
+      sum += std::min(left_in((home + std::countr_zero(others)) % max_ranges), limit);
+    }
+    return static_cast<int>(std::min(in_own + (samples == 0 ? 0 : sum * ranges / samples), limit));
   }
 
   void cancel() {
@@ -61,7 +85,8 @@ class IndexRanges {
   }
 
  private:
-  static constexpr int max_ranges = 64;
+  static constexpr int max_ranges = lanes_per_group * most_groups;
+  static constexpr int most_samples = 3;
 
   // Plain integers, since an array of std::atomic would be cleared whole for each job.
   struct alignas(apart_bytes) Range {
@@ -69,12 +94,40 @@ class IndexRanges {
     std::uint64_t stop;
   };
 
-  void advance(Cursor& cursor) const {
-    cursor.range = cursor.range + 1 == size_ ? 0 : cursor.range + 1;
-    --cursor.ranges_left;
+  // A node of the tree. A bit is cleared some time after its indices have run out, and never before.
+  struct alignas(apart_bytes) Node {
+    unsigned bits;
+
+    [[nodiscard]] unsigned load() { return std::atomic_ref(bits).load(std::memory_order_relaxed); }
+    void clear(int child) { std::atomic_ref(bits).fetch_and(~(1U << child), std::memory_order_relaxed); }
+
+    // The first child from `child` on whose bit is set, going round. -1 if there is none.
+    [[nodiscard]] int next_from(int child) {
+      const unsigned set = load();
+      return set == 0 ? -1 : (child + std::countr_zero(std::rotr(set, child))) % 32;
+    }
+  };
+
+  bool move_on(Cursor& cursor) {
+    for (int group = group_of(cursor.range); group >= 0; group = root_.next_from(group)) {
+      if (const int member = groups_[group].next_from(cursor.range % lanes_per_group); member >= 0) {
+        cursor = {group * lanes_per_group + member};
+        return true;
+      }
+      if (size_ <= lanes_per_group) break;
+      if ((root_.load() >> group & 1) != 0) root_.clear(group);
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::uint64_t left_in(int index) {
+    Range& range = ranges_[index];
+    return range.stop - std::min(range.stop, std::atomic_ref(range.next).load(std::memory_order_relaxed));
   }
 
   int size_;
+  Node root_;
+  std::array<Node, most_groups> groups_;
   std::array<Range, max_ranges> ranges_;
 };
 

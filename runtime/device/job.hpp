@@ -6,6 +6,7 @@
 
 namespace tilery::detail {
 
+class Board;
 class DeviceCore;
 struct CoreLog;
 
@@ -18,7 +19,7 @@ class Job {
   /// Claims and runs tasks until none is to be had.
   virtual void work(DeviceCore& core) = 0;
 
-  /// How many tasks could start now, counted up to `enough`.
+  /// How many tasks could start now, counted up to `enough`. Beyond a few, it may be an estimate.
   [[nodiscard]] virtual int backlog(int lane, int enough) = 0;
 
   /// Drops the tasks that have not begun. The first failure is the one that the owner gets.
@@ -34,7 +35,8 @@ class Job {
 
   Job* parent = nullptr;      ///< The job whose task posted this one.
   int cores = 1;              ///< Lanes below this may help.
-  int slot = -1;              ///< Its place on the scheduler's board, if it has one.
+  Board* board = nullptr;     ///< Where it is posted, and all jobs within it.
+  int slot = -1;              ///< Its place on the board, if it has one.
   std::uint64_t lineage = 0;  ///< A bit for the slot of each job around it.
   CoreLog* logs = nullptr;    ///< One for each lane, if the launch is profiled.
   int step = -1;              ///< The step that the profiler charges its tasks to.

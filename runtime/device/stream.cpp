@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "dsl/error.hpp"
+#include "jit/support/cpus.hpp"
+#include "runtime/device/device_state.hpp"
 #include "runtime/device/recording.hpp"
 #include "runtime/device/work_queue.hpp"
 #include "runtime/options/log.hpp"
@@ -19,6 +21,13 @@ void refuse_if_inherited(int generation, const char* what) {
   if (generation != fork_generation()) {
     throw Error("this {} belongs to the parent process: after a fork, make a new one in the child", what);
   }
+}
+
+std::unique_ptr<WorkQueue> new_queue(const Device& device) {
+  const DeviceState& state = DeviceState::of(device);
+  if (state.pool) return std::make_unique<WorkQueue>();
+  if (!state.own_cpus.empty()) return std::make_unique<WorkQueue>(state.own_cpus);
+  return std::make_unique<WorkQueue>(without_openmp_binding(cpus_of_this_thread()));
 }
 
 }  // namespace
@@ -69,7 +78,7 @@ void enqueue(Stream& stream, std::function<void()> work, std::size_t bytes) {
 
 }  // namespace detail
 
-Stream::Stream(const Device& device) : device_(device), queue_(std::make_unique<detail::WorkQueue>()) {}
+Stream::Stream(const Device& device) : device_(device), queue_(detail::new_queue(device)) {}
 
 Stream::Stream(Stream&& other) noexcept = default;
 

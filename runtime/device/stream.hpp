@@ -20,6 +20,7 @@ void enqueue(Stream& stream, std::function<void()> work, std::size_t bytes = 0);
 }  // namespace detail
 
 /// A queue of launches that run in order, while the host and other streams go on. Safe from many threads at once.
+/// On a device with a `pool` it has no thread, so whoever queues a launch runs it.
 /// A forked child must make its own streams and events: using the parent's is an error.
 class Stream {
  public:

@@ -3,37 +3,62 @@
 
 #include <semaphore.h>
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
+#include <cstdint>
 
 namespace tilery::detail {
 
-/// A place where one thread sleeps. Waking never blocks, and costs one load when nobody sleeps.
-class Sleeper {
+/// Places where one thread each can sleep. Waking never blocks, and finds a sleeper with one load for each 64 places.
+template <int Count>
+class Sleepers {
  public:
-  Sleeper() { sem_init(&alarm_, 0, 0); }
-  ~Sleeper() { sem_destroy(&alarm_); }
-  Sleeper(const Sleeper&) = delete;
-  Sleeper& operator=(const Sleeper&) = delete;
+  Sleepers() {
+    for (sem_t& alarm : alarms_) sem_init(&alarm, 0, 0);
+  }
+  ~Sleepers() {
+    for (sem_t& alarm : alarms_) sem_destroy(&alarm);
+  }
+  Sleepers(const Sleepers&) = delete;
+  Sleepers& operator=(const Sleepers&) = delete;
 
   /// No wake-up is lost if `has_news` reads, and the waker first writes, with sequential consistency.
   template <class Predicate>
-  void sleep_unless(const Predicate& has_news) {
-    asleep_ = true;
-    if (has_news() && asleep_.exchange(false)) return;
-    while (sem_wait(&alarm_) != 0) continue;  // A signal interrupted it.
+  void sleep_unless(int place, const Predicate& has_news) {
+    asleep_[place / 64] |= bit_for(place);
+    if (has_news() && mark_awake(place)) return;
+    while (sem_wait(&alarms_[place]) != 0) continue;  // A signal interrupted it.
   }
 
-  /// Whether there was a thread to wake.
-  bool wake() {
-    if (!asleep_ || !asleep_.exchange(false)) return false;
-    sem_post(&alarm_);
-    return true;
+  [[nodiscard]] bool has_any(int places) const { return first_sleeper(places) < places; }
+
+  /// Wakes a thread in one of the first `places`, and tells whether there was one.
+  bool wake_one(int places = Count) {
+    for (int place = first_sleeper(places); place < places; place = first_sleeper(places)) {
+      if (!mark_awake(place)) continue;
+      sem_post(&alarms_[place]);
+      return true;
+    }
+    return false;
   }
 
  private:
-  std::atomic<bool> asleep_ = false;
-  sem_t alarm_{};
+  static constexpr std::uint64_t bit_for(int place) { return std::uint64_t{1} << place % 64; }
+
+  bool mark_awake(int place) { return (asleep_[place / 64].fetch_and(~bit_for(place)) & bit_for(place)) != 0; }
+
+  // At least `places` if nobody sleeps in that many.
+  [[nodiscard]] int first_sleeper(int places) const {
+    for (int first = 0; first < places; first += 64) {
+      if (const std::uint64_t word = asleep_[first / 64]; word != 0) return first + std::countr_zero(word);
+    }
+    return places;
+  }
+
+  std::array<std::atomic<std::uint64_t>, (Count + 63) / 64> asleep_{};
+  std::array<sem_t, Count> alarms_;
 };
 
 /// Polls `has_news` for about `patience`, and tells whether it came true.

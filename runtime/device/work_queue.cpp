@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/support/cpus.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -12,9 +14,14 @@ constinit thread_local bool serves_queue = false;
 
 bool WorkQueue::owns_this_thread() { return serves_queue; }
 
-WorkQueue::WorkQueue() : thread_(start_thread("tilery-stream", [this] { serve(); })) {}
+WorkQueue::WorkQueue(std::vector<int> cpus)
+    : thread_(start_thread("tilery-stream", [this, cpus = std::move(cpus)] {
+        run_this_thread_on(cpus);
+        serve();
+      })) {}
 
 WorkQueue::~WorkQueue() {
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
@@ -27,6 +34,10 @@ void WorkQueue::push(std::function<void()> work, std::size_t bytes) {
   const auto places = std::clamp<std::uint64_t>(bytes / bytes_per_place, 1, capacity / 4);
   {
     std::unique_lock lock(mutex_);
+    if (!thread_.joinable()) {
+      wait_until_finished(lock, std::exchange(pushed_, pushed_ + places));
+      return run(lock, {std::move(work), places});
+    }
     // Waiting for half of the room spares the host a wake-up for each launch.
     while (pushed_ - finished_ >= capacity) wait_until_finished(lock, pushed_ - capacity / 2);
     waiting_.push_back({std::move(work), places});
@@ -64,25 +75,28 @@ void WorkQueue::serve() {
   while (true) {
     has_work_.wait(lock, [this] { return closing_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
-    auto [work, places] = std::move(waiting_.front());
+    Entry next = std::move(waiting_.front());
     waiting_.pop_front();
-    lock.unlock();
+    run(lock, std::move(next));
+  }
+}
 
-    std::exception_ptr failure;
-    try {
-      work();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    work = nullptr;  // Its arrays are released before anyone learns that it has finished.
+void WorkQueue::run(std::unique_lock<std::mutex>& lock, Entry entry) {
+  lock.unlock();
+  std::exception_ptr failure;
+  try {
+    entry.work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  entry.work = nullptr;  // Its arrays are released before anyone learns that it has finished.
 
-    lock.lock();
-    if (!error_) error_ = std::move(failure);
-    finished_ += places;
-    if (finished_ >= awaited_) {
-      awaited_ = UINT64_MAX;
-      has_finished_.notify_all();
-    }
+  lock.lock();
+  if (!error_) error_ = std::move(failure);
+  finished_ += entry.places;
+  if (finished_ >= awaited_) {
+    awaited_ = UINT64_MAX;
+    has_finished_.notify_all();
   }
 }
 

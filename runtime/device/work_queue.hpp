@@ -7,12 +7,13 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "runtime/device/threads.hpp"
 
 namespace tilery::detail {
 
-/// A thread that runs functions in order, and keeps the first exception of any.
+/// Runs functions in order, and keeps the first exception of any.
 class WorkQueue {
  public:
   /// `push` waits while this many places are taken, so that a host that runs ahead cannot fill the memory.
@@ -20,7 +21,11 @@ class WorkQueue {
   /// Work that holds more memory takes more places, up to a quarter of all.
   static constexpr std::uint64_t bytes_per_place = 256 << 10;
 
-  WorkQueue();
+  /// With a thread of its own, on `cpus`.
+  explicit WorkQueue(std::vector<int> cpus);
+
+  /// With no thread: `push` waits for its turn, and runs the work itself.
+  WorkQueue() = default;
 
   /// Runs what is left first.
   ~WorkQueue();
@@ -45,6 +50,7 @@ class WorkQueue {
   };
 
   void serve();
+  void run(std::unique_lock<std::mutex>& lock, Entry entry);
   void wait_until_finished(std::unique_lock<std::mutex>& lock, std::uint64_t count);
 
   mutable std::mutex mutex_;

@@ -88,8 +88,8 @@ std::size_t Roofline::level_for(std::int64_t working_set) const {
 }
 
 Roofline measure_roofline(int cores) {
+  const Launch launch(Device(), cores);
   const CacheSizes& caches = cache_sizes();
-  const Launch launch(Device(0), cores);
   DeviceCore& owner = launch.core();
   const std::size_t beyond_caches = std::clamp<std::size_t>(4 * caches.l3, 64 * task_bytes, 512 * task_bytes);
   const PooledBlock buffer(std::max(beyond_caches, owner.cores() * task_bytes));
@@ -104,7 +104,7 @@ Roofline measure_roofline(int cores) {
 
 void measure_peak(Roofline& roofline, const PeakLoop& loop) {
   if (roofline.peaks.contains(loop.name)) return;
-  const Launch launch(Device(0), roofline.cores);
+  const Launch launch(Device(), roofline.cores);
   roofline.peaks[loop.name] = ops_per_second(launch.core(), [&] { return loop.run(); });
 }
 

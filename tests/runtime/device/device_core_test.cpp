@@ -1,6 +1,7 @@
 #include "runtime/device/device_core.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,14 +12,17 @@
 #include <set>
 
 #include "dsl/error.hpp"
+#include "jit/support/cpus.hpp"
 #include "runtime/device/cpu_limits.hpp"
 #include "runtime/device/stream.hpp"
+#include "tests/runtime/device/cores.hpp"
 #include "tests/runtime/device/support.hpp"
 #include "tests/support/catch.hpp"
 
 using namespace tilery;
 using namespace tilery::detail;
 using test::eventually;
+using test::on_each_core;
 
 namespace {
 
@@ -28,15 +32,10 @@ bool all_equal(const Counters& counters, int value) {
   return std::all_of(counters.begin(), counters.end(), [value](const auto& counter) { return counter == value; });
 }
 
-// Runs `task` once on each of `count` cores: no task ends before all have begun.
-template <class Task>
-void on_each_core(DeviceCore& core, int count, const Task& task) {
-  std::atomic<int> arrived = 0;
-  core.for_each(count, [&](Core& member, std::int64_t) {
-    ++arrived;
-    if (!eventually([&] { return arrived == count; })) throw Error("only {} cores came", arrived.load());
-    task(static_cast<DeviceCore&>(member));
-  });
+bool other_workers_sleep() {
+  const std::vector<test::Thread> workers = test::threads_named("tilery-core");
+  return std::ranges::all_of(workers,
+                             [](const test::Thread& one) { return one.sleeps || one.id == syscall(SYS_gettid); });
 }
 
 struct RandomGraph {
@@ -56,6 +55,14 @@ struct RandomGraph {
   std::vector<int> predecessor_counts;
 };
 
+// Of each kind, and with more cores than one group of lanes, and than one word of sleepers.
+Device any_device() {
+  return GENERATE(Device(0, {.cores = 1}), Device(0, {.cores = 2}), Device(0, {.cores = 5}),
+                  Device(0, {.cores = 70, .cpus = allowed_cpus()}),
+                  Device(0, {.cores = 3, .pool = test::run_on_threads}),
+                  Device(0, {.cores = 10, .pool = test::run_on_threads}));
+}
+
 struct FakeRoot {
   ~FakeRoot() { std::filesystem::remove_all(path); }
   void write(const std::string& file, const std::string& text) const {
@@ -68,10 +75,9 @@ struct FakeRoot {
 }  // namespace
 
 TEST_CASE("each index runs once, at any depth of nesting", "[device]") {
-  const int cores = GENERATE(1, 2, 5);
+  const Launch launch(any_device(), 0);
   const int count = GENERATE(0, 1, 2, 3, 17);
-  CAPTURE(cores, count);
-  const Launch launch(Device(), cores);
+  CAPTURE(launch.core().cores(), count);
   Counters runs(count * count * count);
   for (int round = 0; round < 20; ++round) {
     launch.core().for_each(count, [&](Core& outer, std::int64_t i) {
@@ -81,6 +87,40 @@ TEST_CASE("each index runs once, at any depth of nesting", "[device]") {
     });
   }
   CHECK(all_equal(runs, 20));
+}
+
+TEST_CASE("a thief gets each index that is left, and the backlog follows", "[device]") {
+  const int cores = GENERATE(2, 8, 9, 64, 1024), count = GENERATE(0, 1, 5, 64, 200);
+  const int thief = GENERATE_COPY(0, cores - 1);
+  CAPTURE(cores, count, thief);
+  IndexRanges indices(count, cores);
+  std::vector<int> claims(count);
+  for (int lane = 0; lane < std::min(cores, 64); lane += 3) {
+    IndexRanges::Cursor cursor = indices.start(lane);
+    if (const auto index = indices.claim(cursor)) ++claims.at(*index);
+  }
+  IndexRanges::Cursor cursor = indices.start(thief);
+  for (auto left = std::ranges::count(claims, 0); left > 0; --left) {
+    REQUIRE(indices.unclaimed(thief, 3) == std::min<std::int64_t>(left, 3));
+    ++claims.at(indices.claim(cursor).value());
+  }
+  CHECK(indices.unclaimed(thief, 3) == 0);
+  CHECK(!indices.claim(cursor));
+  CHECK(claims == std::vector<int>(count, 1));
+}
+
+TEST_CASE("many sleeping cores all wake, for a job and for one nested in it", "[device]") {
+  const int cores = 70;
+  const Launch launch(Device(0, {.cpus = allowed_cpus()}), cores);
+  Counters visits(cores);
+  const auto meet = [&](DeviceCore& owner) {
+    if (!eventually(other_workers_sleep)) throw Error("the workers stay awake");
+    on_each_core(owner, cores, [&](DeviceCore& core) { ++visits[core.lane()]; });
+  };
+  meet(launch.core());
+  meet(launch.core());
+  launch.core().run_graph(std::vector<std::vector<int>>(1), std::vector{0}, [&](DeviceCore& core, int) { meet(core); });
+  CHECK(all_equal(visits, 3));
 }
 
 TEST_CASE("more jobs than the board holds still run", "[device]") {
@@ -158,7 +198,7 @@ TEST_CASE("nodes that wait in a graph keep no core from a large one", "[device]"
 }
 
 TEST_CASE("an exception cancels the remaining tasks and leaves the core usable", "[device]") {
-  const Launch launch(Device(), GENERATE(1, 3));
+  const Launch launch(any_device(), 0);
   const auto fail_once = [](Core&, std::int64_t index) {
     if (index == 5) throw Error("task {} failed", index);
   };
@@ -171,7 +211,7 @@ TEST_CASE("an exception cancels the remaining tasks and leaves the core usable",
 }
 
 TEST_CASE("a node runs once, after its predecessors", "[device][graph]") {
-  const Launch launch(Device(), GENERATE(1, 2, 4));
+  const Launch launch(any_device(), 0);
   for (int size = 0; size < 150; ++size) {
     const RandomGraph graph(size, size);
     std::vector<int> runs(size);  // Not atomic: ThreadSanitizer checks the ordering too.
@@ -231,15 +271,11 @@ TEST_CASE("scratch stays between launches, and a nested launch has its own", "[d
 TEST_CASE("every core rounds to nearest, and the caller keeps its mode", "[device]") {
   std::fesetround(FE_UPWARD);
   std::atomic<int> nearest = 0;
-  on_each_core(Launch(Device(), 7).core(), 7, [&](DeviceCore&) {
-    const volatile float tiny = 1e-20F;
-    if (1 + tiny == 1) ++nearest;
-  });
-  const volatile float tiny = 1e-20F;
-  const volatile float sum = 1 + tiny;
+  on_each_core(Launch(Device(), 7).core(), 7, [&](DeviceCore&) { nearest += test::rounds_up() ? 0 : 1; });
+  const bool still_upward = test::rounds_up();
   std::fesetround(FE_TONEAREST);
   CHECK(nearest == 7);
-  CHECK(sum > 1);
+  CHECK(still_upward);
 }
 
 TEST_CASE("a bad device or core count is an error", "[device]") {
@@ -279,17 +315,22 @@ TEST_CASE("the tightest CPU quota counts, in either version of cgroups", "[devic
   }
 }
 
+TEST_CASE("cache sizes are those of the given CPUs, and the smaller where they differ", "[device][limits]") {
+  const FakeRoot root;
+  for (const auto& [cpu, size] : {std::pair(0, "2048K"), {1, "2048K"}, {2, "256K"}}) {
+    const std::string folder = message("/sys/devices/system/cpu/cpu{}/cache/index0/", cpu);
+    root.write(folder + "level", "2");
+    root.write(folder + "type", "Unified");
+    root.write(folder + "size", size);
+  }
+  CHECK(cache_sizes_of({0, 1}, root.path).l2 == 2048 << 10);
+  CHECK(cache_sizes_of({2}, root.path).l2 == 256 << 10);
+  CHECK(cache_sizes_of({0, 1, 2}, root.path).l2 == 256 << 10);
+}
+
 TEST_CASE("idle workers sleep", "[device]") {
   on_each_core(Launch(Device(), 3).core(), 3, [](DeviceCore&) {});
-  CHECK(eventually([] {
-    int running = 0;
-    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-      std::string id, name, state;
-      std::ifstream(thread.path() / "stat") >> id >> name >> state;
-      if (name == "(tilery-core)" && state != "S") ++running;
-    }
-    return running == 0;
-  }));
+  CHECK(eventually(other_workers_sleep));
 }
 
 TEST_CASE("a forked child has cores of its own, within its affinity mask", "[device][fork]") {

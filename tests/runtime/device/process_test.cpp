@@ -9,8 +9,9 @@
 #include <set>
 #include <tilery/tilery.hpp>
 
-#include "runtime/device/cpu_limits.hpp"
+#include "jit/support/cpus.hpp"
 #include "runtime/device/recording.hpp"
+#include "tests/runtime/device/cores.hpp"
 #include "tests/runtime/device/kernels.hpp"
 #include "tests/runtime/device/support.hpp"
 #include "tests/support/catch.hpp"
@@ -22,14 +23,6 @@
 using namespace tilery;
 
 namespace {
-
-template <class Body>
-void run_on_threads(int count, const Body& body) {
-  std::vector<std::thread> threads;
-  threads.reserve(count);
-  for (int thread = 0; thread < count; ++thread) threads.emplace_back(body, thread);
-  for (std::thread& thread : threads) thread.join();
-}
 
 #ifndef TILERY_SANITIZED
 bool adds_one(const Kernel& add_one) { return test::all_are(add_one(Array::zeros({test::many}))[0], 1); }
@@ -58,7 +51,7 @@ TEST_CASE("many threads call one kernel at once, and it compiles once", "[thread
   const Array w = Array::random({64, 128}, f32, {.low = 1, .high = 1});
   Stream shared;
   std::atomic<int> ready = 0, right = 0;
-  run_on_threads(8, [&](int thread) {
+  test::run_on_threads(8, [&](int thread) {
     const Array x = Array::random({20 + thread, 64}, f32, {.low = thread, .high = thread});
     ++ready;
     test::eventually([&] { return ready == 8; });
@@ -76,7 +69,7 @@ TEST_CASE("threads with different options each get their own variant", "[threads
   const Kernel kernel = jit("round_trip", [](Tensor x) { return cast((x + 1) - x, f32); });
   const Array x = Array::random({100}, f16, {.low = 2048, .high = 2048});
   std::atomic<int> right = 0;
-  run_on_threads(4, [&](int thread) {
+  test::run_on_threads(4, [&](int thread) {
     const ScopedOption promoted("keep_promoted", thread % 2 == 1);
     for (int launch = 0; launch < 50; ++launch) right += test::all_are(kernel(x)[0], thread % 2 == 1 ? 1 : 0) ? 1 : 0;
   });
