@@ -30,6 +30,11 @@ add_custom_command(
 if(SKBUILD)
   install(TARGETS tilery_python LIBRARY DESTINATION tilery)
   install(FILES ${package_dir}/ops.pyi DESTINATION tilery)
+else()
+  # What pip would install for PyTorch to find the back end by.
+  set(metadata_dir ${PROJECT_BINARY_DIR}/python/tilery.dist-info)
+  file(WRITE ${metadata_dir}/METADATA "Metadata-Version: 2.1\nName: tilery\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${metadata_dir}/entry_points.txt "[torch_dynamo_backends]\ntilery = tilery.torch.backend:backend\n")
 endif()
 if(TILERY_TESTS)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -B -m pytest WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

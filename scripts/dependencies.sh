@@ -109,7 +109,7 @@ need_python_linters() {
 need_python() {
   local base=python3 folder=$PWD/.cache/python
   [[ -x $peers_environment/bin/python ]] && base=$peers_environment/bin/python folder+=-on-peers
-  make_environment "$folder" "$base" 'nanobind>=3.1,<4' numpy pytest
+  make_environment "$folder" "$base" 'nanobind>=3.1,<4' numpy pytest expecttest
   # shellcheck disable=SC2034 # The caller reads it.
   python=$folder/bin/python
 }
@@ -117,11 +117,13 @@ need_python() {
 # PyPI's PyTorch brings gigabytes of CUDA with it, so this one is conda-forge's.
 need_pytorch() {
   local tool=conda action=create
-  compgen -G "$peers_environment/lib/python3*/site-packages/torch" >/dev/null && return
+  compgen -G "$peers_environment/lib/python3*/site-packages/torch" >/dev/null &&
+    compgen -G "$peers_environment/lib/python3*/site-packages/transformers" >/dev/null && return
   have micromamba && tool=micromamba
   have "$tool" || fail "installing PyTorch needs micromamba or conda"
   [[ -d $peers_environment ]] && action=install
-  "$tool" "$action" --yes --quiet --prefix "$peers_environment" --channel conda-forge python=3.12 pytorch-cpu numpy
+  "$tool" "$action" --yes --quiet --prefix "$peers_environment" --channel conda-forge python=3.12 pytorch-cpu numpy \
+    transformers
 }
 
 # build_preset PRESET [TARGET...]: configures and builds into build-PRESET/.

@@ -1,7 +1,8 @@
 """Runs Tilery's benchmarks beside their peers, lists the goals that it misses, and writes JSON and a plot.
 
 The suites are the programs bench_NAME, `workloads` (the cases in ../shared/workloads), `python` (the package's costs),
-`eager` (single ops beside eager PyTorch), `embed` (given --model), `generate` and `split` (given --gguf).
+`eager` (single ops beside eager PyTorch), `models` (whole models under torch.compile), `embed` (given --model),
+`generate` and `split` (given --gguf).
 The exit status is 1 if a result is wrong or a program fails. A missed goal is only reported.
 """
 
@@ -48,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     known = sorted(path.name.removeprefix("bench_") for path in args.programs.glob("bench_*"))
-    known += ["workloads", "eager", "python", "embed", "generate", "split"]
+    known += ["workloads", "eager", "models", "python", "embed", "generate", "split"]
     if unknown := [name for name in args.suites if name not in known]:
         parser.error(f"there is no suite {unknown[0]}; the suites are {', '.join(known)}")
     if args.rounds < 1 or not args.seconds >= 0 or not all(1 <= count <= cpus for count in args.cores):
@@ -103,6 +104,12 @@ def run_suite(name: str, args: argparse.Namespace, errors: list[str]) -> Json | 
             print(f"\neager is absent. To install PyTorch: {pytorch_peer.INSTALL}")
             return None
         suite = [args.python, "-B", ROOT / "bench/driver/eager_suite.py", "--tilery", args.programs / "tilery"]
+        return run_program([*suite, *rows, "--rounds", args.rounds], args)
+    if name == "models":
+        if not pytorch_peer.is_installed(args.package_python, "transformers"):
+            print(f"\nmodels are absent. To install PyTorch: {pytorch_peer.INSTALL} transformers")
+            return None
+        suite = [args.package_python, "-B", ROOT / "bench/driver/models_suite.py", args.programs.parent / "python"]
         return run_program([*suite, *rows, "--rounds", args.rounds], args)
     if name != "embed":
         return run_program([args.programs / f"bench_{name}", *rows], args)

@@ -46,8 +46,8 @@ class PyTorch:
         return str(answer["output"])
 
 
-def is_installed(python: Path) -> bool:
-    has_modules = "all(map(importlib.util.find_spec, ['torch', 'numpy', 'safetensors']))"
+def is_installed(python: Path, *more: str) -> bool:
+    has_modules = f"all(map(importlib.util.find_spec, {['torch', 'numpy', 'safetensors', *more]}))"
     probe = f"import importlib.util, sys; sys.exit(not (sys.version_info >= (3, 12) and {has_modules}))"
     return python.exists() and subprocess.run([python, "-c", probe]).returncode == 0
 

@@ -7,7 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 
 FMA_PEAK, READ_BANDWIDTH, COPY_BANDWIDTH = "FMA peak", "read bandwidth", "copy bandwidth"
-PEER_NAMES = ("torch", "onednn", "dnnl", "openblas", "xsmm", "onnx", "openmp", "llama")
+PEER_NAMES = ("torch", "onednn", "dnnl", "openblas", "xsmm", "onnx", "openvino", "openmp", "llama")
 
 
 class BenchError(Exception):

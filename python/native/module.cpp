@@ -12,8 +12,8 @@ namespace {
 bool is_in_package(PyFrameObject* frame) {
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   const nb::handle package = PyDict_GetItemString(globals.ptr(), "__package__");
-  return package.is_valid() && nb::isinstance<nb::str>(package) &&
-         PyUnicode_CompareWithASCIIString(package.ptr(), "tilery") == 0;
+  std::string_view name;
+  return package.is_valid() && nb::try_cast(package, name) && name.substr(0, name.find('.')) == "tilery";
 }
 
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
