@@ -39,17 +39,22 @@ foreach(source IN LISTS test_sources)
   if(folder MATCHES "^tests/runtime/device")
     list(APPEND device_tests ${name})
   endif()
+  if(folder MATCHES "^tests/(jit|runtime|random)")
+    list(APPEND library_tests ${name})
+  endif()
   if(NOT folder MATCHES "^tests/examples")
     list(APPEND tests_with_equal_flags ${name})
   endif()
 endforeach()
 
-# What ThreadSanitizer runs.
+# What CI runs under ThreadSanitizer, and under AddressSanitizer.
 add_custom_target(device_tests DEPENDS ${device_tests})
+add_custom_target(library_tests DEPENDS ${library_tests} fuzzers tilery_cli)
 
 if(TILERY_PCH)
   list(POP_FRONT tests_with_equal_flags first_test)
-  target_precompile_headers(${first_test} PRIVATE ${tilery_precompiled_headers} tests/support/catch.hpp)
+  target_precompile_headers(${first_test} PRIVATE ${tilery_precompiled_headers} <tilery/tilery.hpp>
+                            tests/support/catch.hpp)
   foreach(name IN LISTS tests_with_equal_flags)
     target_precompile_headers(${name} REUSE_FROM ${first_test})
   endforeach()
