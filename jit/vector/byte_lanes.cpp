@@ -11,32 +11,31 @@ namespace tilery::detail::lanes {
 namespace {
 
 constexpr std::int32_t in_each_byte(int byte) { return static_cast<std::int32_t>((byte & 0xffU) * 0x01010101U); }
-constexpr std::int32_t top_bits = in_each_byte(0x80);
 
 /// In which of the two ways the lowest byte is the whole value.
 struct Fit {
   bool as_signed = false, as_unsigned = false;
 
   [[nodiscard]] bool at_all() const { return as_signed || as_unsigned; }
+  /// Flips the top bit of signed bytes, which gives them the order of unsigned ones, and back.
+  [[nodiscard]] Ints as_ordered(Ints bytes) const { return bytes ^ in_each_byte(as_unsigned ? 0 : 0x80); }
   Fit operator&(Fit other) const { return {as_signed && other.as_signed, as_unsigned && other.as_unsigned}; }
 };
 
-// The top bits are set aside, so that no carry crosses into the next byte.
-Ints add_bytes(Ints a, Ints b) { return ((a & ~top_bits) + (b & ~top_bits)) ^ ((a ^ b) & top_bits); }
-Ints subtract_bytes(Ints a, Ints b) { return ((a | top_bits) - (b & ~top_bits)) ^ (~(a ^ b) & top_bits); }
+Ints bytewise(Op op, Ints a, Ints b) { return {*a.graph(), a.graph()->add(op, a.id(), b.id_in(*a.graph()))}; }
 
 Ints scale_bytes(Ints a, Ints factor) {
   constexpr std::int32_t even = 0x00ff00ff;
   return (((a & even) * (factor & 0xff)) & even) | (((shift_unsigned(a, 8) & even) * (factor & 0xff) & even) << 8);
 }
 
-Mask spread_top_bits(Ints a) { return ((a & top_bits) << 1) - shift_unsigned(a & top_bits, 7); }
-Mask bytes_differ(Ints a, Ints b) { return spread_top_bits((((a ^ b) & ~top_bits) + ~top_bits) | (a ^ b)); }
+Mask bytes_differ(Ints a, Ints b) {
+  return primitive<Mask, Op::sub_u8>(Ints(0), bytewise(Op::min_u8, a ^ b, in_each_byte(1)));
+}
 Ints select_bytes(Mask mask, Ints a, Ints b) { return b ^ (mask & (a ^ b)); }
 
-// Where the top bits differ they decide, and elsewhere the borrow of the lower seven does.
-Mask bytes_less(Ints a, Ints b, Fit fit) {
-  return spread_top_bits(select_bytes(a ^ b, fit.as_unsigned ? b : a, ~((a | top_bits) - (b & ~top_bits))));
+Ints extreme_bytes(Op op, Ints a, Ints b, Fit fit) {
+  return fit.as_ordered(bytewise(op, fit.as_ordered(a), fit.as_ordered(b)));
 }
 
 class BytePacker {
@@ -117,11 +116,11 @@ class BytePacker {
     const Ints a = bytes(first), b = bytes(second);
     const Fit fit = fits_[first] & fits_[second];
     switch (op) {
-      case Op::add_i32: return add_bytes(a, b);
-      case Op::sub_i32: return subtract_bytes(a, b);
+      case Op::add_i32: return bytewise(Op::add_u8, a, b);
+      case Op::sub_i32: return bytewise(Op::sub_u8, a, b);
       case Op::bit_and:
       case Op::bit_or:
-      case Op::bit_xor: return Ints(graph_, graph_.add(op, a.id(), b.id()));
+      case Op::bit_xor: return bytewise(op, a, b);
       case Op::mul_i32:
         if (is_packed(first) && is_packed(second)) return std::nullopt;
         return is_packed(first) ? scale_bytes(a, word(second)) : scale_bytes(b, word(first));
@@ -130,9 +129,9 @@ class BytePacker {
     if (!fit.at_all()) return std::nullopt;
     switch (op) {
       case Op::eq_i32: return ~bytes_differ(a, b);
-      case Op::gt_i32: return bytes_less(b, a, fit);
-      case Op::min_i32: return select_bytes(bytes_less(a, b, fit), a, b);
-      case Op::max_i32: return select_bytes(bytes_less(a, b, fit), b, a);
+      case Op::gt_i32: return bytes_differ(extreme_bytes(Op::max_u8, a, b, fit), b);
+      case Op::min_i32: return extreme_bytes(Op::min_u8, a, b, fit);
+      case Op::max_i32: return extreme_bytes(Op::max_u8, a, b, fit);
       default: return std::nullopt;
     }
   }
@@ -146,18 +145,16 @@ class BytePacker {
     return shift_unsigned(a, count) & in_each_byte(0xff >> count);
   }
 
-  // The top byte of a word decides its order, so each byte is moved there in turn.
   std::optional<Ints> extreme(Node node) {
     const Fit fit = fits_[node.arguments[0]];
     if ((node.combine != Op::min_i32 && node.combine != Op::max_i32) || !fit.at_all()) return std::nullopt;
-    const int bias = fit.as_unsigned ? 0x80 : 0;
-    const Ints all = bytes(node.arguments[0]) ^ in_each_byte(bias);
-    node.arguments[0] = all.id();
-    for (const int shift : {8, 16, 24})
-      node.arguments[0] = graph_.add(node.combine, node.arguments[0], (all << shift).id());
-    node.immediate = node.combine == Op::max_i32 ? INT32_MIN : INT32_MAX;
+    node.combine = node.combine == Op::max_i32 ? Op::max_u8 : Op::min_u8;
+    node.immediate = node.combine == Op::max_u8 ? 0 : UINT32_MAX;
+    node.arguments[0] = fit.as_ordered(bytes(node.arguments[0])).id();
+    Ints total(graph_, graph_.add(node));
+    for (const int shift : {16, 8}) total = bytewise(node.combine, total, total >> shift);
     fits_.back() = fit;
-    return (Ints(graph_, graph_.add(node)) >> 24) + bias;
+    return (total & 0xff) - (fit.as_unsigned ? 0 : 0x80);
   }
 
   const Dataflow& flow_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "dsl/error.hpp"
 #include "jit/support/half.hpp"
@@ -20,6 +21,13 @@ float round_by(Rounding rounding, float x) {
     case Rounding::ceil: return std::ceil(x);
     default: return std::nearbyint(x);
   }
+}
+
+template <class Function>
+std::uint32_t each_byte(std::uint32_t a, std::uint32_t b, const Function& function) {
+  std::uint32_t word = 0;
+  for (const int shift : {0, 8, 16, 24}) word |= (function(a >> shift & 0xff, b >> shift & 0xff) & 0xff) << shift;
+  return word;
 }
 
 }  // namespace
@@ -61,6 +69,10 @@ std::uint32_t evaluate(Op op, std::uint32_t a, std::uint32_t b, std::uint32_t c)
     case Op::max_i32: return std::max(i, j);
     case Op::eq_i32: return mask(i == j);
     case Op::gt_i32: return mask(i > j);
+    case Op::add_u8: return each_byte(a, b, std::plus{});
+    case Op::sub_u8: return each_byte(a, b, std::minus{});
+    case Op::min_u8: return each_byte(a, b, std::ranges::min);
+    case Op::max_u8: return each_byte(a, b, std::ranges::max);
     case Op::bit_and: return a & b;
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "jit/vector/evaluate.hpp"
+
 namespace tilery::detail::lanes {
 namespace {
 
@@ -22,7 +24,8 @@ auto with_combiner(const Fold& fold, const Use& use) {
     case Op::add_i32: return use([&](Total a, Total b) { return whole(wrapping(a) + wrapping(b)); });
     case Op::mul_i32: return use([&](Total a, Total b) { return whole(wrapping(a) * wrapping(b)); });
     case Op::max_i32: return use([](Total a, Total b) { return a.whole > b.whole ? a : b; });
-    default: return use([](Total a, Total b) { return a.whole < b.whole ? a : b; });
+    case Op::min_i32: return use([](Total a, Total b) { return a.whole < b.whole ? a : b; });
+    default: return use([&](Total a, Total b) { return whole(evaluate(fold.combine, a.whole, b.whole, 0)); });
   }
 }
 

@@ -17,7 +17,8 @@ constexpr std::uint32_t all_ones = ~0U;
 bool commutes(Op op) {
   constexpr std::array ops = {Op::add_f32,     Op::mul_f32, Op::mul_add, Op::mul_sub, Op::neg_mul_add, Op::minimum_f32,
                               Op::maximum_f32, Op::eq_f32,  Op::ne_f32,  Op::add_i32, Op::mul_i32,     Op::mul_high,
-                              Op::min_i32,     Op::max_i32, Op::eq_i32,  Op::bit_and, Op::bit_or,      Op::bit_xor};
+                              Op::min_i32,     Op::max_i32, Op::eq_i32,  Op::add_u8,  Op::min_u8,      Op::max_u8,
+                              Op::bit_and,     Op::bit_or,  Op::bit_xor};
   return std::find(ops.begin(), ops.end(), op) != ops.end();
 }
 

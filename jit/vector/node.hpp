@@ -63,6 +63,10 @@ enum class Op : std::uint8_t {
   max_i32,
   eq_i32,
   gt_i32,
+  add_u8,  ///< This and the next three work on each of the four bytes.
+  sub_u8,
+  min_u8,
+  max_u8,
   bit_and,
   bit_or,
   bit_xor,

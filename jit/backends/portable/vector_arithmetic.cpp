@@ -163,7 +163,7 @@ Reducers reducers_among(Op combine) {
 
 Reducers reducers_for(const Node& node) {
   return reducers_among<Op::add_f32, Op::mul_f32, Op::minimum_f32, Op::maximum_f32, Op::add_i32, Op::min_i32,
-                        Op::max_i32>(node.combine);
+                        Op::max_i32, Op::min_u8, Op::max_u8>(node.combine);
 }
 
 template <Op op>

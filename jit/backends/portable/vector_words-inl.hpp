@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include "jit/backends/portable/vector_instructions.hpp"
+#include "jit/vector/evaluate.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tilery::detail::lanes::HWY_NAMESPACE {
@@ -116,6 +117,20 @@ HWY_INLINE Vector on_floats(Vector a, Vector b, Vector c) {
 }
 
 template <Op op>
+HWY_INLINE Vector on_bytes(Vector a, Vector b) {
+#if HWY_TARGET == HWY_SCALAR
+  return splat(evaluate(op, hn::GetLane(a), hn::GetLane(b), 0));
+#else
+  const hn::Repartition<std::uint8_t, WordTag> bytes;
+  const auto x = hn::BitCast(bytes, a), y = hn::BitCast(bytes, b);
+  if constexpr (op == Op::add_u8) return as_words(x + y);
+  if constexpr (op == Op::sub_u8) return as_words(x - y);
+  if constexpr (op == Op::min_u8) return as_words(hn::Min(x, y));
+  if constexpr (op == Op::max_u8) return as_words(hn::Max(x, y));
+#endif
+}
+
+template <Op op>
 HWY_INLINE Vector on_integers(Vector a, Vector b, [[maybe_unused]] Vector c) {
   [[maybe_unused]] const Vector count = hn::Min(b, splat(31));
   if constexpr (op == Op::add_i32) return a + b;
@@ -126,6 +141,7 @@ HWY_INLINE Vector on_integers(Vector a, Vector b, [[maybe_unused]] Vector c) {
   if constexpr (op == Op::max_i32) return as_words(hn::Max(as_ints(a), as_ints(b)));
   if constexpr (op == Op::eq_i32) return mask_words(as_ints(a) == as_ints(b));
   if constexpr (op == Op::gt_i32) return mask_words(as_ints(b) < as_ints(a));
+  if constexpr (op >= Op::add_u8 && op <= Op::max_u8) return on_bytes<op>(a, b);
   if constexpr (op == Op::bit_and) return a & b;
   if constexpr (op == Op::bit_or) return a | b;
   if constexpr (op == Op::bit_xor) return a ^ b;

@@ -65,6 +65,10 @@ void PrimitiveEmitter::binary(Op op, const Vector& result, const Vector& a, cons
     case Op::mul_high: return multiply_high(result, a, b);
     case Op::min_i32: return code_.vpminsd(result, a, b);
     case Op::max_i32: return code_.vpmaxsd(result, a, b);
+    case Op::add_u8: return code_.vpaddb(result, a, b);
+    case Op::sub_u8: return code_.vpsubb(result, a, b);
+    case Op::min_u8: return code_.vpminub(result, a, b);
+    case Op::max_u8: return code_.vpmaxub(result, a, b);
     case Op::bit_and: return code_.vandps(result, a, b);
     case Op::bit_or: return code_.vorps(result, a, b);
     case Op::bit_xor: return code_.vxorps(result, a, b);

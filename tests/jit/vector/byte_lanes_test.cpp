@@ -53,6 +53,16 @@ TEST_CASE("ops on bytes are right for every pair of values", "[vector][bytes]") 
   for (const Pairwise function : unpackable) check(function, false);
 }
 
+TEST_CASE("the extreme of a long row of bytes is found wherever it lies", "[vector][bytes]") {
+  constexpr std::int64_t columns = 300'000;
+  const DType dtype = GENERATE(i8, u8);
+  const std::int64_t place = GENERATE_COPY(0, 70'001, 150'002, columns - 1);
+  const Array values = Array::random({columns}, i32, {.low = 20, .high = 100});
+  values.data<std::int32_t>()[place] = 200;  // The least as an i8, and the most as a u8.
+  values.data<std::int32_t>()[columns - 1 - place] = 3;
+  Everywhere([](Tensor x) { return std::vector{amax(x), amin(x)}; }).only_static()(values.to(dtype));
+}
+
 TEST_CASE("bytes are right at any length, offset and row stride", "[vector][bytes]") {
   const Array memory = Array::random({3, 140}, u8, {.low = 0, .high = 256});
   for (const std::int64_t columns : {31, 32, 33, 67, 128, 139}) {
