@@ -142,12 +142,29 @@ void move_bits(const TensorRef& indexed, int dim, const TensorRef& index, const 
                [&](auto bits) { move_elements<move, decltype(bits)>(indexed, dim, index, dense, core); });
 }
 
+constexpr std::int64_t checked_at_once = 8;
+
+/// Whether so many adjacent indices are all in range. It has no comparisons, so that compilers vectorise it.
+template <class Index>
+bool are_in_range(const std::byte* first, std::uint64_t extent) {
+  std::uint64_t signs = 0;
+  for (std::int64_t i = 0; i < checked_at_once; ++i) {
+    const auto value = static_cast<std::uint64_t>(load<Index>(first + i * sizeof(Index)));
+    signs |= value | (extent - 1 - value);
+  }
+  return signs >> 63 == 0;
+}
+
 template <class Index>
 void check_from(const std::byte* first, const TensorRef& index, int dim, std::int64_t extent) {
   const std::int64_t stride = dim < index.rank ? byte_stride(index, dim) : 0;
   std::int64_t count = dim < index.rank ? index.extents[dim] : 1;
   if (stride == 0) count = std::min<std::int64_t>(count, 1);
   for (; dim + 1 < index.rank && count > 0; --count, first += stride) check_from<Index>(first, index, dim + 1, extent);
+  while (stride == sizeof(Index) && count >= checked_at_once && are_in_range<Index>(first, extent)) {
+    count -= checked_at_once;
+    first += checked_at_once * stride;
+  }
   for (; count > 0; --count, first += stride) {
     const std::int64_t value = load<Index>(first);
     if (static_cast<std::uint64_t>(value) >= static_cast<std::uint64_t>(extent)) refuse_index(value, extent);

@@ -37,11 +37,22 @@ Total total_of_word(bool real, std::uint32_t word) {
 
 Total identity_total(const Fold& fold) { return total_of_word(is_real(fold), fold.identity); }
 
-void fill_words(const Fold& fold, Total total, WordArrays words, std::int64_t count) {
-  const auto low = is_real(fold) ? std::bit_cast<std::uint32_t>(static_cast<float>(total.real))
-                                 : static_cast<std::uint32_t>(total.whole);
-  std::fill_n(words.low, count, low);
-  if (words.high != nullptr) std::fill_n(words.high, count, static_cast<std::uint32_t>(total.whole >> 32));
+void reset_words(const Fold& fold, WordArrays words, std::int64_t count) {
+  const auto fill = [count](std::uint32_t* lines, std::uint32_t word) {
+    // Compilers vectorise a fill of fixed length.
+    for (std::int64_t first = 0; first < count; first += line_words) std::fill_n(lines + first, line_words, word);
+  };
+  fill(words.low, fold.identity);
+  if (words.high != nullptr) fill(words.high, static_cast<std::uint32_t>(identity_total(fold).whole >> 32));
+}
+
+void write_totals(const Fold& fold, const Total* totals, WordArrays words, std::int64_t rows) {
+  const bool real = is_real(fold);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    words.low[row] = real ? std::bit_cast<std::uint32_t>(static_cast<float>(totals[row].real))
+                          : static_cast<std::uint32_t>(totals[row].whole);
+    if (words.high != nullptr) words.high[row] = static_cast<std::uint32_t>(totals[row].whole >> 32);
+  }
 }
 
 void absorb_words(const Fold& fold, Total* totals, WordArrays words, std::int64_t rows, std::int64_t columns,
@@ -54,7 +65,12 @@ void absorb_words(const Fold& fold, Total* totals, WordArrays words, std::int64_
     }
     return Total{.whole = static_cast<std::int64_t>(std::uint64_t{words.high[index]} << 32 | words.low[index])};
   };
-  with_combiner(fold, [&](auto combine) {
+  with_combiner(fold, [=, real = is_real(fold)](auto combine) {
+    if (real && columns == 1) {  // The usual case, without the tests of the others.
+      for (std::int64_t row = 0; row < rows; ++row)
+        totals[row] = combine(totals[row], total_of_word(true, words.low[row * pitch]));
+      return;
+    }
     for (std::int64_t row = 0; row < rows; ++row) {
       Total total = totals[row];
       for (std::int64_t column = 0; column < columns; ++column) total = combine(total, total_at(row * pitch + column));
@@ -63,8 +79,8 @@ void absorb_words(const Fold& fold, Total* totals, WordArrays words, std::int64_
   });
 }
 
-Total combine_totals(const Fold& fold, Total a, Total b) {
-  return with_combiner(fold, [&](auto combine) { return combine(a, b); });
+void absorb_totals(const Fold& fold, Total* totals, const Total* others, std::int64_t rows) {
+  with_combiner(fold, [=](auto combine) { std::transform(totals, totals + rows, others, totals, combine); });
 }
 
 }  // namespace tilery::detail::lanes

@@ -21,13 +21,17 @@ struct WordArrays {
 
 [[nodiscard]] Total identity_total(const Fold& fold);
 
-/// Sets `count` words to `total`.
-void fill_words(const Fold& fold, Total total, WordArrays words, std::int64_t count);
+inline constexpr std::int64_t line_words = 16;
+
+/// Sets `count` words, and the rest of their last line, to the fold's identity.
+void reset_words(const Fold& fold, WordArrays words, std::int64_t count);
+
+void write_totals(const Fold& fold, const Total* totals, WordArrays words, std::int64_t rows);
 
 /// Takes `columns` adjacent words into each of `rows` totals. The rows of `words` are `pitch` apart.
 void absorb_words(const Fold& fold, Total* totals, WordArrays words, std::int64_t rows, std::int64_t columns,
                   std::int64_t pitch);
 
-[[nodiscard]] Total combine_totals(const Fold& fold, Total a, Total b);
+void absorb_totals(const Fold& fold, Total* totals, const Total* others, std::int64_t rows);
 
 }  // namespace tilery::detail::lanes

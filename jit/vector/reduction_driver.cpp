@@ -19,7 +19,7 @@ constexpr std::int64_t most_lane_rows = 1024;
 /// Each lane then adds at most a few hundred values in f32.
 constexpr std::int64_t chunk_columns(bool lanes_along_rows) { return lanes_along_rows ? 256 : 4096; }
 
-constexpr std::int64_t whole_lines(std::int64_t words) { return (words + 15) & -16; }
+constexpr std::int64_t whole_lines(std::int64_t words) { return (words + line_words - 1) & -line_words; }
 
 /// The sizes of a call's blocks, chunks and segments, and the layout of their scratch.
 struct Blocking {
@@ -81,7 +81,7 @@ class Block {
     move_to(plane, row);
     for (const Pass& pass : passes_.in_order) {
       for (const Fold& fold : pass.folds) {
-        if (pass.lanes_along_rows) script.add_reset(fold, results(words_, fold), whole_lines(rows_));
+        if (pass.lanes_along_rows) script.add_reset(fold, results(words_, fold), rows_);
       }
       script.add_pass(pass, {row_, rows_, 0, pass.is_sweep ? call_.columns : 1},
                       [&](Source source) { return locate(source, 0, words_); });
@@ -136,8 +136,7 @@ class Block {
 
   void run_chunk(const Pass& pass, std::int64_t column, std::int64_t columns, std::uint32_t* frame) const {
     if (pass.lanes_along_rows) {
-      for (const Fold& fold : pass.folds)
-        fill_words(fold, identity_total(fold), results(frame, fold), whole_lines(rows_));
+      for (const Fold& fold : pass.folds) reset_words(fold, results(frame, fold), rows_);
     }
     run_window(pass, column, columns, frame);
   }
@@ -175,14 +174,10 @@ class Block {
   }
 
   void finish_fold(const Fold& fold, std::size_t index) const {
-    const WordArrays result = results(words_, fold);
-    for (std::int64_t row = 0; row < rows_; ++row) {
-      Total total = totals(0, index)[row];
-      for (std::int64_t segment = 1; segment < sizes_.segments; ++segment) {
-        total = combine_totals(fold, total, totals(segment, index)[row]);
-      }
-      fill_words(fold, total, {result.low + row, result.high == nullptr ? nullptr : result.high + row}, 1);
+    for (std::int64_t segment = 1; segment < sizes_.segments; ++segment) {
+      absorb_totals(fold, totals(0, index), totals(segment, index), rows_);
     }
+    write_totals(fold, totals(0, index), results(words_, fold), rows_);
   }
 
   const Passes& passes_;

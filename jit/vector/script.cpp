@@ -14,7 +14,7 @@ void Script::play(std::int64_t iterations) const {
     std::size_t stream = 0, reset = 0;
     for (const Run& run : runs_) {
       for (; reset < run.resets_end; ++reset) {
-        fill_words(*resets_[reset].fold, resets_[reset].identity, resets_[reset].words, resets_[reset].count);
+        reset_words(*resets_[reset].fold, resets_[reset].words, resets_[reset].count);
       }
       Cursor* const own = cursors.data() + stream;
       for (; stream < run.streams_end; ++stream) {

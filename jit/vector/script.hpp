@@ -26,7 +26,7 @@ class Script {
 
   /// Before the next pass, sets the partial results of a fold to its identity.
   void add_reset(const Fold& fold, WordArrays words, std::int64_t count) {
-    resets_.push_back({&fold, identity_total(fold), words, count});
+    resets_.push_back({&fold, words, count});
   }
 
   /// Notes what `run_pass` would do.
@@ -56,7 +56,6 @@ class Script {
   };
   struct Reset {
     const Fold* fold;
-    Total identity;
     WordArrays words;
     std::int64_t count;
   };
