@@ -25,9 +25,7 @@ class Script {
   void begin_step(std::span<const std::int64_t> advances) { advances_ = advances; }
 
   /// Before the next pass, sets the partial results of a fold to its identity.
-  void add_reset(const Fold& fold, WordArrays words, std::int64_t count) {
-    resets_.push_back({&fold, words, count});
-  }
+  void add_reset(const Fold& fold, WordArrays words, std::int64_t count) { resets_.push_back({&fold, words, count}); }
 
   /// Notes what `run_pass` would do.
   template <class Locate>

@@ -89,7 +89,7 @@ void run_reduction(const Instruction& instruction, Strip& strip) {
   for (int rows = strip.rows; rows > 0; --rows, values.next_row(), factors.next_row(), partials.next_row()) {
     Vector totals[group_vectors];
     HWY_UNROLL(4)
-    for (int i = 0; i < group_vectors; ++i) totals[i] = starts ? identity : partials[i * vector_lanes];
+    for (int i = 0; i < group_vectors; ++i) totals[i] = starts || i > 0 ? identity : partials[0];
     for (int lane = 0; lane < grouped; lane += group_lanes, values.next_group(), factors.next_group()) {
       HWY_UNROLL(4)
       for (int i = 0; i < group_vectors; ++i)
@@ -103,7 +103,8 @@ void run_reduction(const Instruction& instruction, Strip& strip) {
       totals[group_vectors - 1] = combine<op>(totals[group_vectors - 1], fresh);
     }
     HWY_UNROLL(4)
-    for (int i = 0; i < group_vectors; ++i) partials.set(i * vector_lanes, totals[i]);
+    for (int i = 1; i < group_vectors; ++i) totals[0] = combine<op>(totals[0], totals[i]);
+    partials.set(0, totals[0]);
   }
 }
 
@@ -133,21 +134,27 @@ void run_accumulation(const Instruction& instruction, Strip& strip) {
 }
 
 template <Op op>
+HWY_INLINE std::uint32_t across_lanes(Vector total) {
+#if HWY_TARGET != HWY_SCALAR
+  const WordTag tag;
+  HWY_UNROLL(2)
+  for (int distance = vector_lanes / 2; distance >= 4; distance /= 2) {
+    const Vector partners = hn::Iota(tag, 0) ^ splat(distance);
+    total = combine<op>(total, hn::TableLookupLanes(total, hn::IndicesFromVec(tag, partners)));
+  }
+  total = combine<op>(total, hn::Reverse4(tag, total));
+  total = combine<op>(total, hn::Reverse2(tag, total));
+#endif
+  return hn::GetLane(total);
+}
+
+template <Op op>
 void finish_reduction(const Instruction& instruction, Strip& strip) {
   Walker partials(strip, instruction.result);
-  for (int row = 0; row < strip.rows; ++row, partials.next_row()) {
-    Vector total = partials[0];
-    HWY_UNROLL(4)
-    for (int lane = vector_lanes; lane < group_lanes; lane += vector_lanes) total = combine<op>(total, partials[lane]);
-#if HWY_TARGET != HWY_SCALAR
-    HWY_UNROLL(4)
-    for (int distance = vector_lanes / 2; distance > 0; distance /= 2) {
-      const Vector partners = hn::Iota(WordTag(), 0) ^ splat(distance);
-      total = combine<op>(total, hn::TableLookupLanes(total, hn::IndicesFromVec(WordTag(), partners)));
-    }
-#endif
-    *strip.first_element<std::uint32_t>(instruction.node.stream, row) = hn::GetLane(total);
-  }
+  auto* const results = strip.first_element<std::uint32_t>(instruction.node.stream, 0);
+  const std::ptrdiff_t stride = strip.cursors[instruction.node.stream].outer_stride / std::ptrdiff_t{sizeof *results};
+  for (int row = 0, rows = strip.rows; row < rows; ++row, partials.next_row())
+    results[row * stride] = across_lanes<op>(partials[0]);
 }
 
 struct Reducers {

@@ -94,15 +94,20 @@ HWY_INLINE void load_row(Elements<format> elements, std::uint32_t* words, int co
 
 template <Format format>
 void run_load(const Instruction& instruction, Strip& strip) {
-  for (int row = 0; row < strip.rows; ++row) {
-    const Elements<format> elements(strip, instruction.node.stream, row);
-    std::uint32_t* const words = strip.words(instruction.result, row);
-    if (instruction.result.per_lane != 0) {
-      load_row(elements, words, strip.count);
-    } else {
-      const Vector same = value_of_bits<format>(splat(static_cast<std::uint32_t>(std::int64_t{*elements.first})));
-      for (int lane = 0; lane < group_lanes; lane += vector_lanes) store(same, words + lane);
-    }
+  const int stream = instruction.node.stream;
+  if (instruction.result.per_lane != 0) {
+    for (int row = 0; row < strip.rows; ++row)
+      load_row(Elements<format>(strip, stream, row), strip.words(instruction.result, row), strip.count);
+    return;
+  }
+  // Short rows load such values often, so this loop reads nothing of the strip, which a store might have changed.
+  Walker result(strip, instruction.result);
+  const Element<format>* const first = Elements<format>(strip, stream, 0).first;
+  const std::ptrdiff_t stride = strip.cursors[stream].outer_stride / std::ptrdiff_t{sizeof *first};
+  for (int row = 0, rows = strip.rows; row < rows; ++row, result.next_row()) {
+    const Vector same = value_of_bits<format>(splat(static_cast<std::uint32_t>(std::int64_t{first[row * stride]})));
+    HWY_UNROLL(4)
+    for (int lane = 0; lane < group_lanes; lane += vector_lanes) result.set(lane, same);
   }
 }
 
