@@ -44,6 +44,9 @@ set(tilery_precompiled_headers
 # Most of the time for a small file goes to the templates of the standard library, which a folder then pays for once.
 # A file that defines a macro for the headers that it includes, as Highway's targets do, must stay alone.
 function(tilery_unite_folders target)
+  if(NOT TILERY_UNITY)
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # g++ takes the files of a unit for headers, in which a member of a private type would be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -39,6 +39,7 @@ function(tilery_add_model_example name header library)
   add_library(${name}_parts STATIC ${sources})
   target_include_directories(${name}_parts SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
   target_link_libraries(${name}_parts PUBLIC tilery::tilery nlohmann_json::nlohmann_json PRIVATE ${${name}_LIBRARY})
+  tilery_unite_folders(${name}_parts)
 
   find_package(CLI11 REQUIRED)
   add_executable(${name} examples/${name}/main.cpp)

@@ -74,8 +74,7 @@ target_link_libraries(
   PUBLIC tilery_dsl Threads::Threads
   PRIVATE hwy::hwy hwy::hwy_contrib spdlog::spdlog ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:tilery_internal>)
 
-if(TILERY_UNITY)
-  tilery_unite_folders(tilery)
-elseif(TILERY_PCH)
+tilery_unite_folders(tilery)
+if(TILERY_PCH AND NOT TILERY_UNITY)
   target_precompile_headers(tilery PRIVATE ${tilery_precompiled_headers})
 endif()

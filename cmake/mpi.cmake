@@ -21,6 +21,4 @@ if(tilery_library_type STREQUAL SHARED_LIBRARY)
   # MPI and the C library call it as the process ends.
   target_link_options(tilery_mpi PRIVATE LINKER:-z,nodelete)
 endif()
-if(TILERY_UNITY)
-  set_target_properties(tilery_mpi PROPERTIES UNITY_BUILD ON)
-endif()
+tilery_unite_folders(tilery_mpi)

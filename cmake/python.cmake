@@ -13,9 +13,7 @@ target_link_libraries(tilery_python PRIVATE tilery tilery_internal)
 target_link_options(tilery_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tilery_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir}
                                                INSTALL_RPATH_USE_LINK_PATH ON)
-if(TILERY_UNITY)
-  tilery_unite_folders(tilery_python)
-endif()
+tilery_unite_folders(tilery_python)
 
 file(MAKE_DIRECTORY ${package_dir})
 file(GLOB package_entries CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/tilery python/tilery/*)

@@ -12,6 +12,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "_(test|main)\\.cpp$")
 add_library(tilery_test_support STATIC ${support_sources})
 target_link_libraries(tilery_test_support PUBLIC tilery_test_base)
+tilery_unite_folders(tilery_test_support)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/*_test.cpp)
 # This one shows that authoring needs no library.
@@ -76,9 +77,7 @@ if(NOT TILERY_SANITIZE)
   target_compile_options(tilery_random_programs PRIVATE -O1)
 endif()
 target_link_libraries(tilery_random_programs PUBLIC tilery_test_support)
-if(TILERY_UNITY)
-  tilery_unite_folders(tilery_random_programs)
-endif()
+tilery_unite_folders(tilery_random_programs)
 target_link_libraries(random_programs PRIVATE tilery_random_programs)
 target_link_libraries(random_programs_test PRIVATE tilery_random_programs)
 
