@@ -59,6 +59,7 @@ void Board::run(Job& job, DeviceCore& owner) {
 
 bool Board::post(Job& job, DeviceCore& owner) {
   job.board = this;
+  receive(owner);
   if (job.parent != nullptr) job.lineage = job.parent->lineage | bit_of(job.parent->slot);
   if (job.cores > 1) job.slot = take_slot(owner.lane());
   if (job.slot < 0) return false;
@@ -105,6 +106,7 @@ void Board::finish(Job& job, DeviceCore& owner) {
 }
 
 void Board::visit(const Job& job, DeviceCore& core) {
+  receive(core);
   help(job.slot, core, 0);
   serve(core, /*may_move=*/false, [&] { return is_deserted(job); });
 }
@@ -148,6 +150,13 @@ void Board::announce_more_work(const Job& job, int helpers) {
 bool Board::Door::close() {
   std::uint64_t seen = state;
   return !has_helpers(seen) && state.compare_exchange_strong(seen, seen & ~open_flag);
+}
+
+// A core that mistakes a new offer for one that it has seen misses a chance to help, and no more.
+void Board::receive(DeviceCore& core) const {
+  if (core.seen_on_ == this) return;
+  core.seen_on_ = this;
+  core.seen_offers_ = {};
 }
 
 int Board::take_slot(int lane) {

@@ -63,6 +63,7 @@ class Board {
     alignas(apart_bytes) Sleepers<1> owner;
   };
 
+  void receive(DeviceCore& core) const;
   [[nodiscard]] int take_slot(int lane);
   [[nodiscard]] std::span<Door> doors_of(const Job& job);
   [[nodiscard]] Door& door_for(const DeviceCore& core, int slot);

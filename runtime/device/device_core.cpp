@@ -86,7 +86,6 @@ void DeviceCore::run(Job& job) {
   job.cores = cores_;
   job.logs = logs_;
   if (logs_ != nullptr) job.step = log()->step;
-  if (job_ == nullptr) seen_offers_ = {};  // They may be those of another board.
   if (job_ != nullptr) {
     job_->board->run(job, *this);
   } else if (pool_ != nullptr && cores_ > 1) {

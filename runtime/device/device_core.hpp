@@ -82,6 +82,7 @@ class DeviceCore final : public Core {
   std::unique_ptr<Board> pool_board_;  // The threads that are lent to one launch must not be kept by another.
   CoreBuffer local_, shared_scratch_, task_scratch_;
   std::array<std::uint32_t, job_slots> seen_offers_{};  // For each slot, the last offer that it has dealt with.
+  const Board* seen_on_ = nullptr;                      // The board of those offers.
   std::unique_ptr<DeviceCore> next_spare_;
 };
 

@@ -46,9 +46,7 @@ void DeviceCore::run_on_pool(Job& job) {
     try {
       attendance.admit(lane);
       const ScopedCore lent(lane, caches);
-      DeviceCore& core = lane == 0 ? *this : lent.core();
-      core.seen_offers_ = {};
-      pool_board_->visit(job, core);
+      pool_board_->visit(job, lane == 0 ? *this : lent.core());
     } catch (...) {
       job.fail(std::current_exception());
     }
