@@ -11,6 +11,7 @@
 #include "jit/passes/carried.hpp"
 #include "jit/passes/constants.hpp"
 #include "jit/passes/decompose.hpp"
+#include "jit/passes/early_stores.hpp"
 #include "jit/passes/group_scales.hpp"
 #include "jit/passes/inline.hpp"
 #include "jit/passes/late_dequantize.hpp"
@@ -53,6 +54,7 @@ constexpr GraphPass early_passes[] = {
     {"dequantize_late", dequantize_late, fuses_weights},
     {"sink_permutes", sink_permutes},
     {"simplify", simplify},
+    {"store_updates_early", store_updates_early},
 };
 
 constexpr GraphPass late_passes[] = {

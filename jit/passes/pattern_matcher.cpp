@@ -154,6 +154,15 @@ class Rewriter {
 
 const Graph& Match::graph() const { return index->graph; }
 
+const Node* Match::producer(const Argument& argument) const { return (*index)[argument].producer; }
+
+const Node* Match::take(const Argument& argument) {
+  const GraphIndex::Entry entry = (*index)[argument];
+  const bool is_root = nodes.empty();
+  if (entry.block != block || (!is_root && entry.uses != 1)) return nullptr;
+  return nodes.emplace_back(entry.producer);
+}
+
 Tensor Match::tensor(const std::string& name) const {
   return Trace::current({}).wrap(std::get<ValueId>(captures.at(name)), {});
 }
@@ -195,17 +204,19 @@ Pattern either(Pattern first, Pattern second) {
 
 Pattern result_of(const OpSignature& op, std::map<std::string_view, Pattern> arguments) {
   return Pattern([&op, arguments = std::move(arguments)](Match& match, const Argument& argument) {
-    const GraphIndex::Entry entry = (*match.index)[argument];
-    const bool is_root = match.nodes.empty();
-    if (entry.block != match.block || !entry.producer->is(op) || (!is_root && entry.uses != 1)) return false;
-    match.nodes.push_back(entry.producer);
+    const Node* node = match.take(argument);
+    if (node == nullptr || !node->is(op)) return false;
     return std::all_of(op.parameters.begin(), op.parameters.end(), [&](const OpParameter& parameter) {
-      const Argument& given = entry.producer->arg(parameter.name);
+      const Argument& given = node->arg(parameter.name);
       const auto listed = arguments.find(parameter.name);
       if (listed != arguments.end()) return listed->second(match, given);
       return parameter.fallback.empty() || has_default(parameter, given);
     });
   });
+}
+
+Pattern commuted(const OpSignature& op, const Pattern& a, const Pattern& b) {
+  return either(result_of(op, {{"a", a}, {"b", b}}), result_of(op, {{"a", b}, {"b", a}}));
 }
 
 Graph apply_rewrite(Graph graph, const Rewrite& rewrite) {

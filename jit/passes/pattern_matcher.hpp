@@ -26,6 +26,10 @@ struct Match {
   [[nodiscard]] const Graph& graph() const;
   [[nodiscard]] bool has(const std::string& name) const { return captures.contains(name); }
   [[nodiscard]] Value value(const std::string& name) const { return graph()[std::get<ValueId>(captures.at(name))]; }
+  /// The node that makes a tensor, or null. It stays in the graph.
+  [[nodiscard]] const Node* producer(const Argument& argument) const;
+  /// Adds that node to the match, if it lies in the block and its result has no other use. Otherwise null.
+  const Node* take(const Argument& argument);
   /// For the replacement, which runs in a trace.
   [[nodiscard]] Tensor tensor(const std::string& name) const;
 };
@@ -50,6 +54,8 @@ class Pattern {
 [[nodiscard]] Pattern either(Pattern first, Pattern second);
 /// The result of that op, with no other use. An optional argument that is not listed must have its default.
 [[nodiscard]] Pattern result_of(const OpSignature& op, std::map<std::string_view, Pattern> arguments);
+/// The result of an op with the operands `a` and `b`, in either order.
+[[nodiscard]] Pattern commuted(const OpSignature& op, const Pattern& a, const Pattern& b);
 
 struct Rewrite {
   Pattern pattern;

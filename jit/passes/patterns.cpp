@@ -4,6 +4,7 @@
 
 #include "dsl/ops/attention.hpp"
 #include "dsl/primitives.hpp"
+#include "jit/passes/attention_patterns.hpp"
 #include "jit/passes/pattern_matcher.hpp"
 #include "jit/support/lasting.hpp"
 
@@ -13,10 +14,6 @@ namespace {
 
 /// The label of ops that only rearrange constants for a replacement. They run once, not at each launch.
 constexpr const char* preparation_label = "rearranged_constants";
-
-Pattern sum_of(const Pattern& a, const Pattern& b) {
-  return either(result_of(add_op, {{"a", a}, {"b", b}}), result_of(add_op, {{"a", b}, {"b", a}}));
-}
 
 Pattern permuted(const Pattern& x, const std::vector<std::int64_t>& dims) {
   return result_of(permute_op, {{"x", x}, {"dims", equal_to(dims)}});
@@ -33,7 +30,7 @@ Pattern regrouped(const Pattern& x) {
 /// `reshape(x @ w + b)`.
 Pattern projection(const std::string& name) {
   const Pattern x = capture("x"), w = capture("w" + name, a_constant()), b = capture("b" + name, a_constant());
-  const Pattern biased = either(sum_of(result_of(matmul_op, {{"a", x}, {"b", w}}), b),
+  const Pattern biased = either(commuted(add_op, result_of(matmul_op, {{"a", x}, {"b", w}}), b),
                                 result_of(matmul_op, {{"a", x}, {"b", w}, {"bias", b}}));
   return capture(name, result_of(reshape_op, {{"x", biased}}));
 }
@@ -48,7 +45,7 @@ Pattern spelled_attention() {
   const Pattern k = projection("k");
   const Pattern scores =
       capture("scores", either(product(permuted(k, {0, 2, 3, 1}), false), product(regrouped(k), true)));
-  const Pattern masked = capture("masked", either(sum_of(scores, capture("mask")), scores));
+  const Pattern masked = capture("masked", either(commuted(add_op, scores, capture("mask")), scores));
   const Pattern weights = result_of(softmax_op, {{"x", masked}, {"dim", equal_to(std::int64_t{3})}});
   const Pattern attended = result_of(matmul_op, {{"a", weights}, {"b", regrouped(projection("v"))}});
   return capture("y", result_of(reshape_op, {{"x", capture("attended", regrouped(attended))}}));
@@ -105,7 +102,9 @@ Tensor call_multihead_matmul(const Match& match) {
 Graph rewrite_patterns(Graph graph) {
   using namespace patterns;
   const auto& rewrites = lasting([] {
-    return std::vector<Rewrite>{{spelled_attention(), is_multihead_attention, call_multihead_matmul}};
+    return std::vector<Rewrite>{{spelled_attention(), is_multihead_attention, call_multihead_matmul},
+                                attention_in_primitives(),
+                                repeated_heads()};
   });
   for (const Rewrite& rewrite : rewrites) graph = apply_rewrite(std::move(graph), rewrite);
   return graph;

@@ -9,6 +9,8 @@ namespace tilery::detail {
 
 /// Replaces known patterns of primitives by the library op that they spell:
 ///     three projections, a scaled product, a mask, a softmax, a product, a merge   =>   multihead_matmul
+///     any other softmax between two products, with scales, a mask and reshapes    =>   attention
+///     attention with repeated heads of keys and values                            =>   attention that shares them
 /// A pattern with an inner value that has another use stays. Results change only by rounding, except that a row whose
 /// keys are all masked turns from NaN to zeros.
 [[nodiscard]] Graph rewrite_patterns(Graph graph);

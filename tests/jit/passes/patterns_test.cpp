@@ -5,9 +5,11 @@
 #include <random>
 #include <tilery/tilery.hpp>
 
+#include "jit/passes/simplify.hpp"
 #include "runtime/source/tracing.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/plain_math.hpp"
+#include "tests/support/plans.hpp"
 
 namespace {
 
@@ -141,6 +143,41 @@ class SpelledAttention {
   tl::Signature signature_;
 };
 
+using Tensors = std::vector<tl::Tensor>;
+
+/// Checks that the rewrites change no result, and gives the ops that they leave. The dims of queries and keys are the
+/// third of each argument, and are of that kind.
+std::vector<std::string> rewrite_and_compare(const std::vector<Extents>& shapes, tl::DType dtype, bool is_dynamic,
+                                             const std::function<tl::Tensor(const Tensors&)>& function) {
+  tl::detail::KernelSource source{
+      .name = "rewritten", .signature = {}, .body = [&](std::span<const tl::detail::Binding> all) {
+        return Tensors{function(Tensors(all.begin(), all.end()))};
+      }};
+  std::vector<tl::Array> arrays;
+  for (const Extents& shape : shapes) {
+    std::vector<tl::Dim> dims(shape.begin(), shape.end());
+    if (is_dynamic) dims[2] = tl::Dim("length" + std::to_string(shape[2]));
+    source.signature.push_back(tl::input("t" + std::to_string(arrays.size()), dims));
+    arrays.push_back(tl::Array::random(shape, dtype, {.seed = arrays.size()}));
+  }
+  tl::Kernel kernel(source);
+  const tl::Array rewritten = kernel(arrays)[0];
+  kernel.set_option("pattern_rewrites", false);
+  CHECK(plain::error(rewritten, kernel(arrays)[0]) <= plain::tolerance(dtype));
+  const std::vector<tl::KernelArgument> args(arrays.begin(), arrays.end());
+  return tl::detail::remaining_ops(
+      tl::detail::remove_dead_code(tl::detail::rewrite_patterns(tl::detail::trace_kernel(source, args))));
+}
+
+/// Each head twice, as PyTorch's models spell it.
+tl::Tensor doubled_heads(const tl::Tensor& x) {
+  const tl::Shape shape = x.valid_shape();
+  return tl::reshape(tl::expand(tl::unsqueeze(x, 2), {-1, -1, 2, -1, -1}),
+                     {shape[0], 2 * shape[1], shape[2], shape[3]});
+}
+
+tl::Tensor scores_of(const Tensors& t) { return tl::matmul(t[0], tl::transpose(t[1], -2, -1)); }
+
 }  // namespace
 
 TEST_CASE("attention in primitives becomes one multihead_matmul, with the same result") {
@@ -153,13 +190,13 @@ TEST_CASE("attention in primitives becomes one multihead_matmul, with the same r
   }
 }
 
-TEST_CASE("a near miss is left alone") {
+TEST_CASE("a near miss does not become multihead_matmul") {
   const NearMiss miss = GENERATE(NearMiss::weights_returned, NearMiss::other_softmax_dim, NearMiss::keys_from_elsewhere,
                                  NearMiss::other_merge, NearMiss::batch_from_mask);
   for (unsigned seed = 0; seed < 5; ++seed) {
     CAPTURE(miss, seed);
     const std::vector<std::string> ops = SpelledAttention(seed, miss).ops_after_rewriting();
-    CHECK(std::count(ops.begin(), ops.end(), "softmax") == 1);
+    CHECK(std::ranges::count(ops, "softmax") + std::ranges::count(ops, "attention") == 1);
     CHECK(std::count(ops.begin(), ops.end(), "multihead_matmul") == 0);
   }
 }
@@ -204,4 +241,92 @@ TEST_CASE("a mask that raises the rank of the scores is left alone") {
   const tl::Array compiled = kernel(args)[0];
   kernel.set_option("backend", "interpreter");
   CHECK(plain::error(compiled, kernel(args)[0]) <= plain::tolerance(tl::f32));
+}
+
+TEST_CASE("a softmax between two products becomes attention, however it is scaled, masked and reshaped") {
+  using Spelling = tl::Tensor (*)(const Tensors&);
+  const auto seen = +[](const Tensors& t) { return t[3](0, 0, 0) > -0.5; };
+  const std::vector<std::function<tl::Tensor(const Tensors&)>> weights = {
+      [](const Tensors& t) { return tl::softmax(scores_of(t)); },
+      [](const Tensors& t) { return tl::softmax(t[3] + 0.5 * (scores_of(t) / 3)); },
+      [&](const Tensors& t) { return tl::softmax(tl::where(seen(t), scores_of(t) * -2, -INFINITY)); },
+      [&](const Tensors& t) { return tl::softmax(tl::where(seen(t), -INFINITY, scores_of(t))); },
+      [](const Tensors& t) {
+        const tl::Tensor scores = tl::matmul(t[0] * 2, t[1](0, 0), {.transpose_b = true, .alpha = 0.25});
+        return tl::cast(tl::softmax(tl::cast(scores, tl::f32)), scores.dtype());
+      }};
+  const Spelling by_batched_products = [](const Tensors& t) {
+    const auto stacked = [](const tl::Tensor& x) { return tl::reshape(x, {6, x.shape(2), x.shape(3)}); };
+    const tl::Tensor scores = tl::matmul(stacked(t[0]), stacked(tl::transpose(t[1], 2, 3)));
+    const tl::Tensor by_head = tl::reshape(scores, {2, 3, scores.shape(1), scores.shape(2)});
+    return tl::matmul(stacked(tl::softmax(by_head * 0.3 + t[3])), stacked(t[2]));
+  };
+  const std::vector<Extents> shapes = {{2, 3, 5, 4}, {2, 3, 33, 4}, {2, 3, 33, 7}, {2, 1, 5, 33}};
+  const bool is_dynamic = GENERATE(false, true);
+  const std::size_t number = GENERATE(range(0, 6));
+  CAPTURE(is_dynamic, number);
+  const auto spelled = [&](const Tensors& t) {
+    return number < weights.size() ? tl::matmul(weights[number](t), t[2]) : by_batched_products(t);
+  };
+  const auto ops = rewrite_and_compare(shapes, number == 4 ? tl::bf16 : tl::f32, is_dynamic, spelled);
+  CHECK(std::ranges::count(ops, "attention") == 1);
+}
+
+TEST_CASE("what only looks like attention is left alone") {
+  const std::vector<std::function<tl::Tensor(const Tensors&)>> weights = {
+      [](const Tensors& t) { return tl::softmax(scores_of(t), {.dim = 2}); },
+      [](const Tensors& t) { return tl::softmax((scores_of(t) + t[3]) * 2); },
+      [](const Tensors& t) { return tl::softmax(2 / (scores_of(t) + 9)); },
+      [](const Tensors& t) { return tl::softmax(scores_of(t) + (t[3] > 0)); },
+      [](const Tensors& t) { return tl::softmax(tl::where(t[3] > 0, scores_of(t), -1)); },
+      [](const Tensors& t) {
+        return tl::softmax(scores_of({t[0](0), t[1](0)}) + t[3]);
+      },
+      [](const Tensors& t) {
+        return tl::reshape(tl::softmax(tl::reshape(scores_of(t), {2, 3, 33, 5})), {2, 3, 5, 33});
+      }};
+  const std::size_t number = GENERATE(range(0, 7));
+  CAPTURE(number);
+  const auto ops = rewrite_and_compare({{2, 3, 5, 4}, {2, 3, 33, 4}, {2, 3, 33, 7}, {2, 1, 5, 33}}, tl::f32, false,
+                                       [&](const Tensors& t) { return tl::matmul(weights[number](t), t[2]); });
+  CHECK(std::ranges::count(ops, "attention") == 0);
+}
+
+TEST_CASE("attention shares heads of keys and values that were repeated for it") {
+  const bool is_dynamic = GENERATE(false, true);
+  const auto rewritten = [&](const std::function<tl::Tensor(const Tensors&)>& function) {
+    return rewrite_and_compare({{2, 6, 3, 4}, {2, 3, 33, 4}, {2, 3, 33, 5}}, tl::f32, is_dynamic, function);
+  };
+  const auto called = rewritten([](const Tensors& t) {
+    return tl::attention(t[0], doubled_heads(t[1]), doubled_heads(t[2]),
+                         {.is_causal = true, .scale = 3, .actual_seq_lengths_kv = {9, 33}});
+  });
+  const auto spelled = rewritten([](const Tensors& t) {
+    return tl::matmul(tl::softmax(scores_of({t[0], doubled_heads(t[1])})), doubled_heads(t[2]));
+  });
+  const auto in_turns = rewritten([](const Tensors& t) {
+    const auto tiled = [](const tl::Tensor& x) {
+      return tl::reshape(tl::expand(tl::unsqueeze(x, 1), {-1, 2, -1, -1, -1}), {2, 6, x.shape(2), x.shape(3)});
+    };
+    return tl::attention(t[0], tiled(t[1]), tiled(t[2]));
+  });
+  CHECK(std::ranges::count(called, "expand") == 0);
+  CHECK(std::ranges::count(spelled, "expand") == 0);
+  CHECK(std::ranges::count(in_turns, "expand") == 2);
+}
+
+TEST_CASE("a cache that is updated by index and stored back at the end is updated in place") {
+  const bool reads_old_rows = GENERATE(false, true);
+  const auto step = [&](const tl::Tensor& cache, const tl::Tensor& row) {
+    const tl::Tensor updated = tl::index_copy(cache, 0, tl::from_list({1}), row);
+    tl::Tensor total = tl::sum(updated, {.dim = 0});
+    if (reads_old_rows) total += cache(1);
+    cache(tl::all) = updated;
+    return total;
+  };
+  const tl::Array cache = counting({3, 2}), row = counting({1, 2});
+  CHECK(Everywhere(step).gives(cache, row) == (reads_old_rows ? Floats{6, 10} : Floats{4, 7}));
+  CHECK(values(cache) == Floats{0, 1, 0, 1, 4, 5});
+  const tl::Kernel kernel = tl::jit("step", step);
+  if (!reads_old_rows) CHECK_THAT(kernel.explain(cache, row), !mentions("vector: copy"));
 }
