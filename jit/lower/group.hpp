@@ -37,7 +37,7 @@ struct Product {
   View a, b;
   std::optional<View> b_offset{}, b_scale{};
   const BlockFormat* b_format = nullptr;  ///< If set, `b` has bytes along k, and so has an `a` of u8.
-  std::vector<View::Dim> depth{};         ///< If `a` is windows, the dims that its k runs over.
+  std::vector<View::Dim> depth{};  ///< If `a` is windows, the dims that its k runs over; if depthwise, then n too.
 };
 
 /// The `gather` or `index_select` of a group.

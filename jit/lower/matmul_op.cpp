@@ -25,20 +25,8 @@ class MatmulLowering {
       : op_(op), exprs_(op.exprs), a_(op.node.tensor("a")), b_(op.node.tensor("b")) {}
 
   void run() {
-    // The left operand first, as closing its group may close that of the right one.
     Product product{.node = &op_.node, .a = {}, .b = {}};
-    read_left_operand(product);
-    if (reads_blocks()) {
-      product.b = as_right_operand(op_.fusion.memory_of(b_));
-      product.b_format = &block_format(op_.node.get<std::string>("format"));
-    } else {
-      if (op_.node.is(group_scaled_matmul_op)) {
-        read_groups(product);
-      } else if (!read_dequantised(product)) {
-        product.b = as_right_operand(narrow_view(b_));
-      }
-      product.b.dims[product.b.dims.size() - 2].extent = product.a.dims.back().extent;
-    }
+    op_.node.is(depthwise_product_op) ? read_depthwise(product) : read_matrices(product);
 
     Group& group = op_.fusion.open_group(op_.type().extents);
     group.product = std::move(product);
@@ -61,6 +49,36 @@ class MatmulLowering {
   View narrow_view(ValueId id) const {
     const View view = op_.fusion.view_of(id);
     return view.buffer != BufferId::none && op_.writer.options.matmul_fusion ? view : op_.fusion.memory_of(id);
+  }
+
+  void read_matrices(Product& product) const {
+    // The left operand first, as closing its group may close that of the right one.
+    read_left_operand(product);
+    if (reads_blocks()) {
+      product.b = as_right_operand(op_.fusion.memory_of(b_));
+      product.b_format = &block_format(op_.node.get<std::string>("format"));
+    } else {
+      if (op_.node.is(group_scaled_matmul_op)) {
+        read_groups(product);
+      } else if (!read_dequantised(product)) {
+        product.b = as_right_operand(narrow_view(b_));
+      }
+      product.b.dims[product.b.dims.size() - 2].extent = product.a.dims.back().extent;
+    }
+  }
+
+  void read_depthwise(Product& product) const {
+    View a = op_.fusion.memory_of(a_);
+    product.depth = take_depth(a, static_cast<int>(op_.node.integer("depth_dims")));
+    Extents own = op_.graph[a_].extents, all = op_.type().extents;
+    own.resize(a.dims.size());
+    all.push_back(own.back() = op_.graph[b_].extents.back());
+    product.a = broadcast(exprs_, std::move(a), own, all);
+    product.depth.push_back(product.a.dims.end()[-2]);
+    product.a.dims.erase(product.a.dims.end() - 2);
+    product.b = broadcast(exprs_, op_.fusion.memory_of(b_), op_.graph[b_].extents, all);
+    product.b.dims.end()[-3] = product.b.dims.back();
+    product.b.dims.pop_back();
   }
 
   void read_left_operand(Product& product) const {

@@ -4,8 +4,11 @@
 
 #include "dsl/indexing.hpp"
 #include "dsl/quantized.hpp"
+#include "jit/lower/dim_order.hpp"
 #include "jit/lower/group_scaled_op.hpp"
 #include "jit/lower/steps.hpp"
+#include "jit/lower/windowed_matmul_op.hpp"
+#include "jit/matmul/depthwise.hpp"
 #include "jit/matmul/matmul.hpp"
 #include "jit/matmul/peak.hpp"
 #include "jit/support/small_buffer.hpp"
@@ -35,6 +38,7 @@ struct MatmulBody final : StepBody {
     const FunctionRef<void(const MatmulBlock&)> finish(finish_block);
     if (epilogue) {
       call.epilogue = &finish;
+      if (sums_lie_in_output) call.out = &rest.back();
     } else {
       call.addend = rest.size() > 1 ? &rest.front() : nullptr;
       call.out = &rest.back();
@@ -86,15 +90,17 @@ struct MatmulBody final : StepBody {
   int depth_dims = 0;              ///< The last dims of `a` that k runs over, if it is windows.
   DType sums = f32;
   float alpha = 1;
-  bool has_offset = false, has_scale = false;
+  bool has_offset = false, has_scale = false, sums_lie_in_output = false;
 };
+
+/// Whether micro-kernels can read and write it as they do their sums.
+bool is_like_sums(const ExprPool& exprs, const View& view, DType sums) {
+  return view.buffer != BufferId::none && view.dtype == sums && exprs.is(view.dims.back().stride, 1);
+}
 
 /// Whether the micro-kernels can do all of the work: store the sums as they are, or with a tensor added.
 bool needs_no_epilogue(const ExprPool& exprs, const Group& group, const Computation& work, DType sums) {
-  const auto is_plain = [&](const Access& operand) {
-    const View& view = operand.view;
-    return view.buffer != BufferId::none && view.dtype == sums && exprs.is(view.dims.back().stride, 1);
-  };
+  const auto is_plain = [&](const Access& operand) { return is_like_sums(exprs, operand.view, sums); };
   if (group.outputs.size() != 1 || !std::all_of(work.operands.begin(), work.operands.end(), is_plain)) return false;
   return work.terms.size() == 1 ||
          (work.terms.size() == 3 && work.loads.size() == 1 && work.terms.back()->word == "add");
@@ -106,6 +112,15 @@ bool has_even_rows(ExprPool& exprs, View view, const View& b) {
     if (!merge_dims(exprs, std::array{&view}, dim)) return false;
   }
   return true;
+}
+
+/// Whether the sums can wait for the epilogue in its only output. The micro-kernels fetch those cache lines amid their
+/// arithmetic, where a light epilogue would stall on them.
+bool can_keep_sums_in_output(ExprPool& exprs, const Group& group, const Computation& work, const View& b, DType sums) {
+  const View& output = work.operands.back().view;
+  const auto is_read = [&](const Term* load) { return may_overlap(exprs, load->view, output); };
+  return group.outputs.size() == 1 && group.fallible == nullptr && is_like_sums(exprs, output, sums) &&
+         has_even_rows(exprs, output, b) && std::ranges::none_of(work.loads, is_read);
 }
 
 /// Drops the leading dims of extent 1, and makes more rows of those that share one `b`.
@@ -174,14 +189,17 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
 
   auto body = std::make_shared<MatmulBody>();
   const MatmulType type = type_of(writer, product);
-  body->kernel = compile_matmul(type, *writer.options.target);
+  const bool is_depthwise = product.node->is(depthwise_product_op);
+  body->kernel = is_depthwise ? make_depthwise_engine() : compile_matmul(type, *writer.options.target);
   step.peak = peak_loop_for(type, *writer.options.target);
   if (type.b_format != nullptr && type.a == u8) {
     const BlockSize size = *find_block_size(product.node->get<std::string>("a_format"));
     step.values_per_element = static_cast<double>(size.values) / size.bytes;
   }
+  // Each element of such an `a` meets one column, not all of them.
+  if (is_depthwise) step.values_per_element = 1 / std::max(typical_size(exprs, {.dims = {product.depth.back()}}), 1.0);
   body->sums = result.dtype;
-  if (!type.is_quantized()) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
+  if (!type.is_quantized() && !is_depthwise) body->alpha = static_cast<float>(real_value(product.node->arg("alpha")));
   body->has_offset = product.b_offset.has_value();
   body->has_scale = product.b_scale.has_value();
   // The rows of many windows make one product, unless the micro-kernels would have to store them with gaps.
@@ -192,8 +210,10 @@ Step make_matmul_step(PlanWriter& writer, const Group& group, Computation work) 
     dims.pop_back();
     dims.insert(dims.end(), product.depth.begin(), product.depth.end());
     body->depth_dims = static_cast<int>(product.depth.size());
+    body->sums_lie_in_output = work.sums_lie_in_output =
+        can_keep_sums_in_output(exprs, group, work, step.operands[1].view, result.dtype);
   }
-  if (type.is_quantized() || has_gaps || !needs_no_epilogue(exprs, group, work, result.dtype)) {
+  if (type.is_quantized() || is_depthwise || has_gaps || !needs_no_epilogue(exprs, group, work, result.dtype)) {
     const std::string name = message("{} {}", writer.graph.name, name_of(writer.plan, step));
     body->epilogue = compile_vector(work.program(exprs, group), *writer.options.target, {.name = name});
     for (const Access& operand : work.operands) body->element_bytes.push_back(operand.view.element_bytes());

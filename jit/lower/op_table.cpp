@@ -87,6 +87,7 @@ constexpr OpRow op_rows[] = {
     {quantized_matmul_op, lower_matmul, {}, {spell_quantized_matmul, is_simple_quantized_matmul}},
     {group_scaled_matmul_op, lower_matmul},
     {windowed_matmul_op, lower_matmul},
+    {depthwise_product_op, lower_matmul},
 
     {probe_op},
     {ffn_op},

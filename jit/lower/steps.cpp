@@ -105,7 +105,7 @@ VectorProgram Computation::program(const ExprPool& exprs, const Group& group) co
   }
   for (const Output& output : group.outputs) {
     const auto reads_it = [&](const Term* load) { return load->view.is_same_as(output.view); };
-    program.store(*number++, lanes.at(output.term), std::any_of(loads.begin(), loads.end(), reads_it));
+    program.store(*number++, lanes.at(output.term), sums_lie_in_output || std::ranges::any_of(loads, reads_it));
   }
   return program;
 }

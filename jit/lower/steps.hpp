@@ -25,7 +25,8 @@ struct Computation {
 
   std::vector<const Term*> terms;  ///< Each after its operands.
   std::vector<const Term*> loads;
-  std::vector<Access> operands;  ///< For the loads and then the outputs. A step gives them its own dims.
+  std::vector<Access> operands;     ///< For the loads and then the outputs. A step gives them its own dims.
+  bool sums_lie_in_output = false;  ///< The product stores them there, and the program overwrites them.
 };
 
 void emit_step(PlanWriter& writer, const Group& group);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/matmul/windows.hpp"
+
 namespace tilery::detail {
 namespace {
 
@@ -43,13 +45,14 @@ ProductBatch::ProductBatch(const MatmulCall& call)
              .addend = first_matrix(call.addend),
              .out = first_matrix(call.out, is_float(call.a->dtype) ? f32 : i32),
              .alpha = call.alpha},
+      gathers_rows_(call.windows != nullptr && !has_long_runs(*call.windows, first_)),
       dims_(call.a->rank - 2) {
   bool is_even = call.windows == nullptr || call.windows->rank == call.a->rank;
   while (dims_ > 0 && can_fold(dims_ - 1)) {
     is_even &= continues(call.a, first_.a, --dims_);
     fold(dims_);
   }
-  if (!is_even) first_.windows = {call.windows, dims_, call.a->rank - 1};
+  if (!is_even) first_.windows = {call.windows, dims_, call.a->rank - 1, !gathers_rows_};
   for (int dim = 0; dim < dims_; ++dim) size_ *= call.a->extents[dim];
 }
 
@@ -57,8 +60,8 @@ bool ProductBatch::can_fold(int dim) const {
   if (call_.a->extents[dim] == 1) return true;
   const auto shared = [dim](const TensorRef* tensor) { return byte_stride(tensor, dim) == 0; };
   return shared(call_.b) && shared(call_.b_offset) && shared(call_.b_scale) &&
-         (call_.windows != nullptr || continues(call_.a, first_.a, dim)) &&
-         continues(call_.addend, first_.addend, dim) && continues(call_.out, first_.out, dim);
+         (gathers_rows_ || continues(call_.a, first_.a, dim)) && continues(call_.addend, first_.addend, dim) &&
+         continues(call_.out, first_.out, dim);
 }
 
 bool ProductBatch::continues(const TensorRef* tensor, const Matrix& matrix, int dim) const {

@@ -31,6 +31,7 @@ class ProductBatch {
 
   const MatmulCall& call_;
   MatrixProduct first_;
+  bool gathers_rows_;
   int dims_;  ///< The leading dims that were not folded.
   std::int64_t size_ = 1;
 };

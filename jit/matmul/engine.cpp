@@ -91,8 +91,7 @@ class TiledRun {
   }
 
   void run_tasks(Range tasks, Core& core) const {
-    const std::int64_t sums_bytes =
-        call_.epilogue == nullptr ? 0 : blocking_.tile_m * word_row_stride(blocking_.tile_n);
+    const std::int64_t sums_bytes = call_.out != nullptr ? 0 : blocking_.tile_m * word_row_stride(blocking_.tile_n);
     std::byte* scratch = core.scratch(Scratch::task, work_bytes_ + sums_bytes);
     const std::int64_t tiles = across_ * down_;
     for (std::int64_t task = tasks.first; task < tasks.first + tasks.count; ++task) {
@@ -116,7 +115,7 @@ class TiledRun {
     if (chunks_ > 1) {
       tile.out = partial(index, chunk).from(rows.first, columns.first);
       if (chunk > 0) tile.addend = {};
-    } else if (call_.epilogue != nullptr) {
+    } else if (call_.out == nullptr) {
       tile.out = {scratch + work_bytes_, tile.out.dtype, word_row_stride(blocking_.tile_n), word_bytes};
     }
 

@@ -43,7 +43,8 @@ struct MatmulBlock {
 };
 
 /// One run of `alpha * a @ ((b + b_offset) * b_scale) + addend`. All tensors have the same leading extents, broadcast
-/// by stride 0, and any strides unless stated. Exactly one of `out` and `epilogue` is set.
+/// by stride 0, and any strides unless stated. It needs `out` or `epilogue`. With both, the epilogue may
+/// find the sums in `out`.
 struct MatmulCall {
   const TensorRef* a = nullptr;  ///< [..., m, k]
   const TensorRef* b = nullptr;  ///< [..., k, n]

@@ -78,6 +78,7 @@ struct Panels {
 struct Windows {
   const TensorRef* dims = nullptr;  ///< Null for a matrix that two strides describe.
   int first_row_dim = 0, first_depth_dim = 0;
+  bool has_long_runs = false;  ///< Its rows are evenly spaced, and it is read in place, one run along k at a time.
   std::int64_t first_row = 0, first_k = 0;
 };
 
@@ -89,7 +90,9 @@ struct MatrixProduct {
   Windows windows{};  ///< If it has dims, they take the place of the strides of `a`, and `a.data` is the whole's.
 
   [[nodiscard]] bool has_windows() const { return windows.dims != nullptr; }
-  [[nodiscard]] bool reads_a_in_place() const { return a.dtype == f32 && a.has_adjacent_columns() && !has_windows(); }
+  [[nodiscard]] bool reads_a_in_place() const {
+    return a.dtype == f32 && a.has_adjacent_columns() && (!has_windows() || windows.has_long_runs);
+  }
 
   struct Range {
     std::int64_t first, count;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 #include <utility>
 
 #include "jit/matmul/matmul_convert.hpp"
@@ -62,6 +63,11 @@ class TileProduct {
 
     do {
       depth_ = std::min(blocking_.block_k, tile_.k - first_k_);
+      a_ = tile_.a.from(0, first_k_);
+      if (tile_.windows.has_long_runs) {
+        const auto [run, length] = run_from(tile_, first_k_);
+        std::tie(a_, depth_) = std::pair(run, std::min(depth_, length));
+      }
       call_.steps = format_.steps(depth_);
       prepare_a();
       for (first_n_ = 0; first_n_ < tile_.n; first_n_ += width_) {
@@ -83,7 +89,6 @@ class TileProduct {
   }
 
   void prepare_a() {
-    a_ = tile_.a.from(0, first_k_);
     if (tile_.reads_a_in_place()) return;
     if (tile_.has_windows()) {
       widen_windows(tile_, first_k_, depth_, traits_.multiply, scratch_ + layout_.a, layout_.a_stride);

@@ -51,35 +51,47 @@ inline Shape without_groups(Shape shape) {
   return {shape.begin() + 1, shape.end()};
 }
 
-/// One product of all windows with the filter. The compiler reads the windows block by block, where they lie.
-inline Tensor correlate_by_product(const Tensor& image, const Tensor& filter, const Geometry& geometry) {
-  const int last = image.rank() - 2;
-  const Int depth = filter.valid_shape(1) * filter.valid_shape(2);
+/// The windows of an image as `[groups * batch, ..., channels, taps...]`. The compiler reads a reshape of them where
+/// they lie.
+inline Tensor windows_of(const Tensor& image, const Geometry& geometry) {
   Tensor windows = reshape(image, without_groups(image.valid_shape()));
-  Shape rows = {image.valid_shape(0), image.valid_shape(1)}, columns(image.rank() - 2, 1);
-  for (int dim = 1; dim < last; ++dim) {
-    windows = windows_along(windows, dim, geometry[dim - 1]);
-    rows.push_back(windows.valid_shape(dim));
-  }
-  rows.push_back(depth);
-  columns[0] = filter.valid_shape(0);
-  columns.insert(columns.end(), {depth, filter.valid_shape(3)});
-  const Tensor weights = reshape(filter, columns);
-  return matmul(reshape(moved(windows, last, windows.rank() - 1), rows), weights, {.out_dtype = f32});
+  for (int dim = 0; dim < std::ssize(geometry); ++dim) windows = windows_along(windows, dim + 1, geometry[dim]);
+  return windows;
 }
 
-/// Each channel on its own. The filter has one channel, and its outputs are one or more for each channel of the image.
+/// The groups, the batch and the counts of windows, and then `rest`.
+inline Shape for_each_window(const Tensor& image, const Tensor& windows, const Shape& rest) {
+  Shape shape = {image.valid_shape(0), image.valid_shape(1)};
+  for (int dim = 1; dim < image.rank() - 2; ++dim) shape.push_back(windows.valid_shape(dim));
+  shape.insert(shape.end(), rest.begin(), rest.end());
+  return shape;
+}
+
+/// `[count, rows, columns]` with dims of 1 after the first, so that it has that rank.
+inline Tensor stacked_for(int rank, const Tensor& x, const Int& count, const Int& rows, const Int& columns) {
+  Shape shape(rank - 2, 1);
+  shape[0] = count;
+  shape.insert(shape.end(), {rows, columns});
+  return reshape(x, shape);
+}
+
+inline Tensor correlate_by_product(const Tensor& image, const Tensor& filter, const Geometry& geometry) {
+  const Int depth = filter.valid_shape(1) * filter.valid_shape(2);
+  const Tensor weights = stacked_for(image.rank(), filter, filter.valid_shape(0), depth, filter.valid_shape(3));
+  const Tensor windows = windows_of(image, geometry);
+  const Tensor rows =
+      reshape(moved(windows, image.rank() - 2, windows.rank() - 1), for_each_window(image, windows, {depth}));
+  return matmul(rows, weights, {.out_dtype = f32});
+}
+
+/// Each channel on its own. The filter has one channel, and its outputs are one or more sets for those of the image.
 inline Tensor correlate_by_channel(const Tensor& image, const Tensor& filter, const Geometry& geometry) {
-  const Int channels = image.valid_shape(-1), outputs = filter.valid_shape(3);
-  const Tensor weights = reshape(reshape(filter, {count_elements(filter)}), {-1, outputs / channels, channels});
-  std::vector<Tensor> taps = {unsqueeze(image, -2)};
-  for (int dim = 2; dim < image.rank() - 1; ++dim) taps = taps_along(taps, dim, geometry[dim - 2]);
-  Tensor sums = widened(taps[0]) * widened(weights(0));
-  for (std::size_t tap = 1; tap < taps.size(); ++tap) sums = sums + widened(taps[tap]) * widened(weights(tap));
-  Shape shape = sums.valid_shape();
-  shape.pop_back();
-  shape.back() = outputs;
-  return reshape(sums, shape);
+  const Int channels = image.valid_shape(-1), taps = filter.valid_shape(1), sets = filter.valid_shape(3) / channels;
+  const Tensor by_tap = widened(reshape(reshape(filter, {count_elements(filter)}), {taps, sets, channels}));
+  const Tensor weights = stacked_for(image.rank() + 1, permute(by_tap, {1, 2, 0}), sets, channels, taps);
+  const Tensor windows = windows_of(image, geometry);
+  const Tensor sums = sum(reshape(windows, for_each_window(image, windows, {channels, taps})) * weights, {.dim = -1});
+  return reshape(moved(sums, 0, sums.rank() - 2), for_each_window(image, windows, {sets * channels}));
 }
 
 /// The arguments of a convolution as an image and a filter, and the way back.
@@ -87,17 +99,23 @@ class Convolution {
  public:
   Convolution(const Tensor& x, const Tensor& weight, Geometry geometry, std::int64_t groups, bool is_transposed)
       : geometry(std::move(geometry)),
+        dtype_(x.dtype()),
         outputs_((is_transposed ? weight.valid_shape(1) * groups : weight.valid_shape(0)).value()) {
-    constexpr std::int64_t most_unrolled_taps = 128;
     const std::int64_t channels = (is_transposed ? weight.valid_shape(0) / groups : weight.valid_shape(1)).value();
     const Int taps = count_taps(this->geometry);
-    is_depthwise_ = groups > 1 && channels == 1 && outputs_ > 0 && taps.value() <= most_unrolled_taps;
+    is_depthwise_ = groups > 1 && channels == 1 && outputs_ > 0;
     const std::int64_t count = is_depthwise_ ? 1 : groups, each = outputs_ / count;
-    filter = is_transposed ? permute(reshape(weight, {count, channels, each, taps}), {0, 3, 1, 2})
-                           : permute(reshape(weight, {count, each, channels, taps}), {0, 3, 2, 1});
+    if (is_transposed) {
+      filter = permute(reshape(weight, {count, channels, each, taps}), {0, 3, 1, 2});
+    } else {
+      // Reordering each output's weights stays in cache, and a product transposes the rest well. But it packs a
+      // transposed constant only for groups that start on a whole panel.
+      const Tensor by_output = transpose(reshape(weight, {count, each, channels, taps}), 2, 3);
+      filter = moved(count == 1 ? row_major(by_output) : by_output, 1, 3);
+    }
 
     const int last = x.rank() - 1;
-    Tensor pixels = moved(x, 1, last);
+    Tensor pixels = moved(is_depthwise_ ? widened(x) : x, 1, last);
     Shape shape = pixels.valid_shape();
     if (is_depthwise_ && outputs_ > groups) {
       Shape repeated = shape;
@@ -131,13 +149,14 @@ class Convolution {
     shape.erase(shape.begin());
     shape.back() = outputs_;
     const Tensor y = plus(reshape(moved(sums, 0, last), shape), bias);
-    return moved(y.dtype() == image.dtype() ? y : cast(y, image.dtype()), last, 1);
+    return moved(dtype_ == f32 ? y : cast(y, dtype_), last, 1);
   }
 
   Geometry geometry;
   Tensor image, filter;
 
  private:
+  DType dtype_;
   std::int64_t outputs_;
   bool is_depthwise_ = false;
 };

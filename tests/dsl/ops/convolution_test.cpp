@@ -161,6 +161,8 @@ std::vector<std::string> working_steps(const tl::detail::Plan& plan) {
 TEST_CASE("dense and grouped convolutions are right across tiles, blocks of k and tails") {
   check_convolution({2, 3, 17, 13}, {5, 3, 7, 7}, {.stride = 2, .padding = 3});
   check_convolution({1, 70, 11, 10}, {3, 70, 3, 3}, {.padding = 1});
+  check_convolution({2, 33, 2, 51}, {3, 33, 2, 3}, {.stride = {1, 2}, .padding = {1, 0}});
+  check_convolution({1, 180, 2, 27}, {2, 180, 2, 3}, {});
   check_convolution({1, 470, 3, 4}, {2, 470, 3, 3}, {.padding = {0, 1}});
   check_convolution({2, 9, 5, 6}, {17, 9, 1, 1}, {});
   check_convolution({2, 9, 5, 6}, {17, 9, 1, 1}, {.stride = {2, 3}});
@@ -173,6 +175,7 @@ TEST_CASE("dense and grouped convolutions are right across tiles, blocks of k an
 TEST_CASE("depthwise convolutions are right with few taps and with many") {
   check_convolution({2, 19, 6, 7}, {19, 1, 3, 3}, {.stride = {1, 2}, .padding = 1, .groups = 19});
   check_convolution({1, 9, 8, 8}, {9, 1, 7, 7}, {.padding = 3, .groups = 9}, tl::bf16);
+  check_convolution({1, 1030, 17}, {1030, 1, 2}, {.groups = 1030});
   check_convolution({2, 5, 12}, {15, 1, 4}, {.dilation = 2, .groups = 5});
   check_convolution({2, 3, 150}, {3, 1, 140}, {.padding = 2, .groups = 3});
   check_convolution({2, 3, 4, 3, 5}, {3, 1, 2, 1, 3}, {.padding = {0, 0, 1}, .groups = 3});
@@ -270,6 +273,24 @@ TEST_CASE("each layer of a block is one step, with its norm, activation and resi
     const std::vector<std::string> steps = working_steps(plan_of(kernel, {a.begin(), a.end()}));
     CAPTURE(steps);
     CHECK(steps.size() == 4);
+  }
+}
+
+TEST_CASE("a convolution may be added to its own output, and its rows may end amid a vector") {
+  const Index groups = GENERATE(1, 19);
+  const bool accumulates = GENERATE(false, true);
+  const Arrays a = {drawn({1, 19, 40}), drawn({19, 19 / groups, 3})};
+  const Matrix sums = convolved(a, {.groups = groups}).transposed();
+  for (const std::string& backend : compiling_backends()) {
+    const tl::ScopedOption option("backend", backend);
+    const tl::Array y = drawn({38, 19});
+    const Matrix expected = accumulates ? sums + y : sums + sums;
+    const auto layer = [&](const tl::Tensor& x, const tl::Tensor& weight, const tl::Tensor& out) {
+      const tl::Tensor rows = tl::transpose(tl::convolution(x, weight, {.groups = groups}), 1, 2);
+      out(tl::all) = tl::squeeze(accumulates ? (rows * 2 + out * 2) / 2 : rows * 2, 0);
+    };
+    tl::jit("layer", layer)(a[0], a[1], y);
+    CHECK(plain::error(y, expected) <= plain::tolerance(tl::f32));
   }
 }
 
