@@ -124,6 +124,14 @@ AS_IN_NUMPY = {
     "quantize": (lambda x: tl.quantize(x, "q8_0"), lambda x: Q8_BLOCKS, CODES),
     "dequantize": (lambda x: tl.dequantize(x, "q8_0"), lambda x: CODES, Q8_BLOCKS),
     "quantized_matmul": (lambda a, b: tl.quantized_matmul(a, b, "q8_0"), lambda a, b: a @ CODES.T, CODES, Q8_BLOCKS),
+    "unfold": (lambda x: tl.unfold(x, 1, 3, step=2), lambda x: np.stack([x[:, :3], x[:, 2:5]], 1), A),
+    "convolution": (
+        lambda x, w: tl.convolution(x, w, stride=(1, 2)),
+        lambda x, w: np.einsum("bchwk,nck->bnhw", x.reshape(1, 2, 5, 4, 2), w[:, :, 0]),
+        *(Q, A.reshape(6, 2, 1, 2)),
+    ),
+    "max_pool": (lambda x: tl.max_pool(x, (1, 2)), lambda x: x.reshape(1, 2, 5, 4, 2).max(-1), Q),
+    "avg_pool": (lambda x: tl.avg_pool(x, (1, 2)), lambda x: x.reshape(1, 2, 5, 4, 2).mean(-1), Q),
     "rope": (
         tl.rope,
         lambda x, a, b: x * a + np.concatenate([-x[..., 4:], x[..., :4]], -1) * b,
