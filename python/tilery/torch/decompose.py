@@ -5,7 +5,7 @@ PyTorch's own kernel, and results keep the strides that eager mode gives them.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -19,6 +19,7 @@ from torch.fx.node import map_aggregate, map_arg
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .nodes import example_of, is_view, tensor_inputs, tensors_of
+from .sizes import SYMBOLIC
 from .table import Unsupported, aten
 
 
@@ -92,7 +93,13 @@ class Recorder(TorchDispatchMode):
             self.note(self.graph.call_function(operator.getitem, (node, position)), part)
 
     def as_nodes(self, arguments: Any) -> Any:
-        return map_aggregate(arguments, lambda leaf: self.nodes[id(leaf)] if isinstance(leaf, torch.Tensor) else leaf)
+        return map_aggregate(arguments, self.as_node)
+
+    def as_node(self, leaf: Any) -> Any:
+        if isinstance(leaf, SYMBOLIC):  # It is read from its example, like any number.
+            self.note(node := self.graph.create_node("get_attr", "number"), leaf)
+            return node
+        return self.nodes[id(leaf)] if isinstance(leaf, torch.Tensor) else leaf
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         value = op(*args, **(kwargs or {}))
@@ -100,6 +107,10 @@ class Recorder(TorchDispatchMode):
             args, kwargs = self.as_nodes(args), self.as_nodes(kwargs or {})
             self.note(self.graph.call_function(without_mutation(op, args), args, kwargs), value)
         return value
+
+
+def has_floats(nodes: Iterable[Node]) -> bool:
+    return any(tensor.is_floating_point() for node in nodes for tensor in tensors_of(node))
 
 
 def parts_of(node: Node) -> Graph | None:
@@ -119,4 +130,6 @@ def parts_of(node: Node) -> Graph | None:
             recorder.graph.output(recorder.as_nodes(results))
         except Exception:  # Each has its own way to refuse, as when it needs the values of a tensor.
             return None
-    return None if results is NotImplemented else recorder.graph
+    if results is NotImplemented or (has_floats(recorder.graph.nodes) and not has_floats([node])):
+        return None  # By way of floats, integers would be rounded otherwise than in PyTorch's kernel.
+    return recorder.graph

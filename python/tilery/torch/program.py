@@ -11,15 +11,12 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx import Graph, GraphModule, Node, Proxy
-from torch.fx.proxy import GraphAppendingTracer
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.fx import Graph, GraphModule, Node
 
 from .nodes import example_of, is_dense, is_number, is_part, is_view, is_write_back, tensor_inputs
 from .segment import Segment
 from .settings import Settings
-from .sizes import SYMBOLIC, expression_of
+from .sizes import SYMBOLIC, as_function, expression_of
 from .table import aten
 
 kernel_numbers = itertools.count()
@@ -31,9 +28,8 @@ class Program:
     def __init__(self, module: GraphModule, faults: dict[Node, str], weights: set[Node], settings: Settings) -> None:
         self.faults, self.weights, self.settings = faults, weights, settings
         self.graph = Graph()
-        self.tracer = GraphAppendingTracer(self.graph)
         self.outer: dict[Node, Any] = {}  # What stands for a node of the module in `graph`.
-        self.symbols: dict[sympy.Expr, Proxy] = {}
+        self.numbers: dict[sympy.Expr, Any] = {}  # The same for symbols, and formulas of them.
         self.segment: dict[Node, None] = {}  # The one that is open, in order.
         placeholders = module.graph.find_nodes(op="placeholder")
         for node in placeholders:
@@ -51,7 +47,7 @@ class Program:
     def floats(self, node: Node) -> bool:
         """Whether it is made wherever it is needed."""
         if is_number(node):
-            return node not in self.outer and expression_of(example_of(node)).free_symbols <= self.symbols.keys()
+            return node not in self.outer and expression_of(example_of(node)).free_symbols <= self.numbers.keys()
         return (is_view(node) or node.target is aten.scalar_tensor.default) and self.is_tilerys(node)
 
     def add(self, node: Node) -> None:
@@ -81,24 +77,24 @@ class Program:
     def number(self, value: Any) -> Any:
         if not isinstance(value, (*SYMBOLIC, sympy.Basic)):
             return value
-        computed = sympy_interp(PythonReferenceAnalysis, self.symbols, expression_of(value))
-        return computed.node if isinstance(computed, Proxy) else computed
+        if (expression := expression_of(value)) not in self.numbers:
+            symbols = sorted(expression.free_symbols, key=str)
+            function, args = as_function(expression, symbols), tuple(self.numbers[symbol] for symbol in symbols)
+            self.numbers[expression] = self.graph.call_function(function, args) if symbols else function()
+        return self.numbers[expression]
 
     def learn_symbols(self, node: Node) -> None:
-        example, made = example_of(node), Proxy(self.outer[node], self.tracer)
-
         def is_new(number: object) -> bool:
             symbol = expression_of(number) if isinstance(number, SYMBOLIC) else None
-            return isinstance(symbol, sympy.Symbol) and symbol not in self.symbols
+            return isinstance(symbol, sympy.Symbol) and symbol not in self.numbers
 
+        example, made = example_of(node), self.outer[node]
         if is_new(example):
-            self.symbols[expression_of(example)] = made
+            self.numbers[expression_of(example)] = made
         elif isinstance(example, torch.Tensor) and example.layout == torch.strided:
-            for dim, (extent, stride) in enumerate(zip(example.shape, example.stride(), strict=True)):
-                if is_new(extent):
-                    self.symbols[expression_of(extent)] = made.size(dim)
-                if is_new(stride):
-                    self.symbols[expression_of(stride)] = made.stride(dim)
+            for method, dim in itertools.product(("size", "stride"), range(example.ndim)):
+                if is_new(number := getattr(example, method)(dim)):
+                    self.numbers[expression_of(number)] = self.graph.call_method(method, (made, dim))
 
     def is_needed_outside(self, node: Node) -> bool:
         users = (

@@ -27,7 +27,7 @@ transcript: ContextVar[list[str] | None] = ContextVar("transcript", default=None
 def expressions_in(nodes: Iterable[Node]) -> Iterator[sympy.Expr]:
     for node in nodes:
         examples = [example_of(each) for each in (node, *node.all_input_nodes)]
-        for leaf in leaves((examples, node.args, node.kwargs)):
+        for leaf in leaves(examples):
             numbers = leaf.shape if isinstance(leaf, torch.Tensor) else [leaf]
             yield from (number.node.expr for number in numbers if isinstance(number, SYMBOLIC))
         if PARTS in node.meta:

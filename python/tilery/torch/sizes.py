@@ -5,6 +5,7 @@ of an expression is an *atom*, which the kernel is given: a symbol, or something
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import sympy
 import torch
 from torch.utils._sympy import functions
+from torch.utils._sympy.printers import PythonPrinter
 
 import tilery as tl
 
@@ -50,6 +52,19 @@ def atoms_in(expression: sympy.Expr) -> Iterator[sympy.Expr]:
             yield from atoms_in(part)
 
 
+def is_one(extent: Any) -> bool:
+    """Tilery stretches only a static extent of 1. The comparison leaves a guard, which holds the graph to that."""
+    return isinstance(extent, torch.SymInt) and extent.node.hint == 1 and bool(extent == 1)
+
+
+def as_function(expression: sympy.Expr, symbols: list[sympy.Symbol]) -> Callable[..., Any]:
+    """It computes the expression from the values of the symbols, in Python."""
+    names = ", ".join(map(str, symbols))
+    scope: dict[str, Any] = {"__name__": __name__, "math": math, "torch": torch}
+    exec(f"def size({names}): return {PythonPrinter().doprint(expression)}", scope)
+    return scope["size"]
+
+
 class Sizes:
     def __init__(self, atom: Callable[[sympy.Expr], Any]) -> None:
         self.atom = functools.cache(atom)
@@ -63,7 +78,7 @@ class Sizes:
         return self.evaluate(value.node.expr)
 
     def shape(self, tensor: torch.Tensor) -> tuple[Any, ...]:
-        return tuple(map(self.number, tensor.shape))
+        return tuple(1 if is_one(extent) else self.number(extent) for extent in tensor.shape)
 
     def evaluate(self, expression: sympy.Expr) -> Any:
         if not expression.free_symbols:

@@ -30,6 +30,8 @@ from .table import Unsupported, aten
 from .values import PARTS, Values
 
 Outcome = TypeVar("Outcome")
+DEEPEST = 6
+"""Of decompositions within decompositions. Some lead back to the op that they stand for."""
 
 
 class Traced(Exception):
@@ -80,18 +82,18 @@ def trace_alone(node: Node, sizes: Sizes) -> None:
         raise Unsupported("Tilery does not give all the results that are used")
 
 
-def fault_of(node: Node, sizes: Sizes, enclosing: tuple[object, ...] = ()) -> str | None:
+def fault_of(node: Node, sizes: Sizes, depth: int = 0) -> str | None:
     """Why Tilery cannot run the node. If it can by a decomposition, that is noted in the node."""
     try:
         require_plain(node)
     except Unsupported as refusal:
         return str(refusal)
     if is_write_back(node):
-        return "it works in place" if enclosing else None
-    if (fault := refusal_of(node, sizes)) is None or node.target in enclosing or (parts := parts_of(node)) is None:
+        return "it works in place" if depth else None
+    if (fault := refusal_of(node, sizes)) is None or depth == DEEPEST or (parts := parts_of(node)) is None:
         return fault
     calls = (part for part in parts.nodes if part.op == "call_function" and not is_part(part))
-    if any(fault_of(part, sizes, (*enclosing, node.target)) for part in calls):
+    if any(fault_of(part, sizes, depth + 1) for part in calls):
         return fault
     node.meta[PARTS] = parts
     return refusal_of(node, sizes) and fault

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, Node
-from torch.fx.node import map_aggregate
+from torch.fx.node import map_arg
 
 import tilery as tl
 from tilery import Tensor
@@ -44,7 +44,7 @@ class Values:
         return self.known[node]
 
     def resolved(self, arguments: Any) -> Any:
-        return map_aggregate(arguments, lambda leaf: self[leaf] if isinstance(leaf, Node) else self.sizes.number(leaf))
+        return map_arg(arguments, self.__getitem__)
 
     def lowered(self, node: Node) -> Any:
         args, kwargs = self.resolved((node.args, node.kwargs))

@@ -86,6 +86,25 @@ def test_dynamic_shapes_compile_once(kernels):
     assert [kernel.compile_count() for kernel in kernels] == [1]
 
 
+def test_sizes_may_be_formulas_negative_or_one():
+    def function(x, shift):
+        return functional.interpolate(x, scale_factor=1.5), x.roll(2, 2).select(1, shift) + shift, x[::4] * x
+
+    run = compiled(function, dynamic=True)
+    for turn, (shape, shift) in enumerate([((3, 5, 8), -2), ((4, 6, 14), -3)]):
+        with torch.compiler.set_stance("fail_on_recompile" if turn else "default"):
+            check(function, randn(shape), shift, run=run)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_pytorchs_fused_encoder_layer(norm_first):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(16, 2, 24, activation=activation, batch_first=True, norm_first=norm_first).eval()
+    padding, future = torch.arange(5) >= torch.tensor([[5], [3], [0]]), torch.ones(5, 5).triu(1).bool()
+    for masks in ((), (None, padding), (future, padding)):
+        check(layer, randn(3, 5, 16), *masks)
+
+
 def test_sizes_that_depend_on_data_cross_a_fallback():
     def function(x):
         picked = x[x > 0] * 2
@@ -247,6 +266,7 @@ def test_where_tilerys_ops_mean_something_else():
             (small + -1, small * 300, small - 2),
             (truths + truths.flip(0), truths * truths.flip(0)),
             wide @ wide.t(),
+            q.roll((1, -2), (2, 3)),
         )
 
     floats = torch.tensor([-1.5, 300, 3e9, -3e9, 1e30, torch.nan, torch.inf, -torch.inf])

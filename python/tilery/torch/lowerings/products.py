@@ -1,9 +1,12 @@
 """Matrix products and attention."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import tilery as tl
 from tilery import Tensor
 
-from ..table import FLOATS, Operand, Unsupported, aten, converted, lowers, number_as, surely, widened
+from ..table import FLOATS, Extent, Operand, Unsupported, aten, converted, lowers, number_as, surely, widened
 
 
 @lowers(aten.mm.default, aten.bmm.default, aten.mv, aten.dot)
@@ -61,3 +64,32 @@ def attention(
         seen = tl.tril(tl.full([queries, keys], True, tl.bool))
         attn_mask, is_causal = seen if attn_mask is None else tl.where(seen, attn_mask, float("-inf")), False
     return tl.attention(query, key, value, attn_mask, is_causal, scale), None
+
+
+def self_attention(
+    x: Tensor, heads: Extent, into: Sequence[Tensor], out: Sequence[Tensor], mask: Tensor | None, mask_type: int | None
+) -> Tensor:
+    """`into` and `out` are the weight and bias of the projections. A mask hides the keys at which it is not 0."""
+    batch, length, width = x.valid_shape
+    packed = tl.reshape(linear(x, *into), [batch, length, 3, heads, width // heads])
+    query, key, value = tl.permute(packed, [2, 0, 3, 1, 4])
+    if mask is None:
+        attended = tl.attention(query, key, value)
+    else:
+        seen = tl.logical_not(mask[:, None, None] if mask_type == 1 and mask.ndim == 2 else mask)
+        attended = tl.where(tl.amax(seen, -1, keepdim=True), tl.attention(query, key, value, seen), float("nan"))
+    return linear(tl.reshape(tl.transpose(attended, 1, 2), x.valid_shape), *out)
+
+
+@lowers(aten._transformer_encoder_layer_fwd)
+def encoder_layer(x: Tensor, embed_dim: Extent, num_heads: Extent, *rest: Any) -> Tensor:
+    """`nn.TransformerEncoderLayer` is this one op in inference."""
+    into, out, (use_gelu, norm_first, eps) = rest[0:2], rest[2:4], rest[4:7]
+    norm1, norm2, up, down = rest[7:9], rest[9:11], rest[11:13], rest[13:15]
+    mask, mask_type = (*rest[15:], None, None)[:2]
+
+    def residual(x: Tensor, norm: Sequence[Tensor], layer: Callable[[Tensor], Tensor]) -> Tensor:
+        return x + layer(tl.layer_norm(x, *norm, eps)) if norm_first else tl.layer_norm(x + layer(x), *norm, eps)
+
+    x = residual(x, norm1, lambda x: self_attention(x, num_heads, into, out, mask, mask_type))
+    return residual(x, norm2, lambda x: linear((tl.gelu if use_gelu else tl.relu)(linear(x, *up)), *down))
