@@ -11,7 +11,8 @@ from torch.fx import GraphModule, Node
 import tilery as tl
 
 from .custom import is_custom
-from .nodes import base_of, is_number, is_write_back, line_of, tensors_of
+from .freezing import weights_of
+from .nodes import is_number, line_of, tensors_of
 from .overlaps import guarded_against_overlaps
 from .program import Program
 from .rewrites import rewrite
@@ -27,15 +28,6 @@ def is_bookkeeping(node: Node) -> bool:
     if any(tensor.dtype is torch.float64 for tensor in tensors) and all(tensor.ndim == 0 for tensor in tensors):
         return True
     return not tensors or (is_number(node) and node.target is not aten._local_scalar_dense.default)
-
-
-def weights_of(module: GraphModule, static_positions: Sequence[int]) -> set[Node]:
-    placeholders = module.graph.find_nodes(op="placeholder")
-    weights = {placeholders[position] for position in static_positions} | set(module.graph.find_nodes(op="get_attr"))
-    # In training mode a batch norm changes its statistics, but not their versions.
-    norms = module.graph.find_nodes(op="call_function", target=aten._native_batch_norm_legit_no_training.default)
-    statistics = {base_of(statistic) for norm in norms for statistic in norm.args[3:5]}
-    return weights - statistics - {node.args[0] for node in module.graph.nodes if is_write_back(node)}
 
 
 def compile_aten(module: GraphModule, weights: set[Node], settings: Settings) -> Callable[[list[Any]], Any]:
@@ -73,9 +65,8 @@ def backend(
     def forward(graph: GraphModule, examples: Sequence[Any]) -> Callable[[list[Any]], Any]:
         facts = TracingContext.get().fw_metadata
         mutations[:] = [info.mutates_data for info in facts.input_info]
-        return compile_aten(
-            graph, weights_of(graph, facts.static_input_indices) if settings.freeze else set(), settings
-        )
+        weights = weights_of(graph.graph, facts.static_input_indices) if settings.freeze else set()
+        return compile_aten(graph, weights, settings)
 
     def backward(graph: GraphModule, examples: Sequence[Any]) -> Callable[[list[Any]], Any]:
         return compile_aten(graph, set(), settings)

@@ -102,9 +102,8 @@ class Segment:
             atoms |= {extent: value for extent, value in pairs if is_atom(extent)}
         sizes = Sizes(atoms.__getitem__)
         windows = {node: with_shape(tensor, sizes.shape(example_of(node))) for node, tensor in parameters.items()}
-        values = Values(
-            sizes, {node: tl.clone(windows[node]) if node in self.written else windows[node] for node in self.inputs}
-        )
+        given = {node: tl.clone(windows[node]) if node in self.written else windows[node] for node in self.inputs}
+        values = Values(sizes, given)
 
         targets: dict[Node, list[Tensor]] = {node: [windows[node]] for node in self.outputs}
         for target, source in self.written.items():

@@ -230,6 +230,9 @@ def test_freezing_sees_changes_that_leave_no_version():
     model.train()(x * 5)
     model.eval()
     torch.testing.assert_close(run(x), model(x))
+    model[0].weight.grad = randn(4, 4)
+    torch.optim.SGD(model.parameters(), lr=1, fused=True).step()
+    torch.testing.assert_close(run(x), model(x))
     with torch.inference_mode():
         layer = nn.Linear(4, 4)
         run = compiled(layer, freeze=True)
