@@ -41,7 +41,7 @@ def runs_whole(entry, dtype):
 
     try:
         expected = outcome(function, samples)
-    except (RuntimeError, NotImplementedError):  # The samples cannot be copied, or this build of PyTorch lacks the op.
+    except (RuntimeError, AssertionError):  # The samples cannot be copied, or this build of PyTorch lacks the op.
         return False
     torch.compiler.reset()
     token = transcript.set(lines := [])
