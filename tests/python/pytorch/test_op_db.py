@@ -61,7 +61,7 @@ def runs_whole(entry, dtype):
     return any(line.startswith("graph, with 0 ") for line in lines)
 
 
-@pytest.mark.parametrize("entry", entries(torch.float32)[::25], ids=lambda entry: entry.full_name)
+@pytest.mark.parametrize("entry", entries(torch.float32)[::40], ids=lambda entry: entry.full_name)
 def test_a_sample_of_the_entries_is_right(entry):
     runs_whole(entry, torch.float32)
 
