@@ -129,10 +129,11 @@ void lower_slice(const OpLowering& op) {
 }
 
 void lower_unfold(const OpLowering& op) {
-  const std::optional<View> view = view_of_x(op, never);
-  if (!view) return;
-  View windows = part_from(op, *view, op.exprs.constant(0), op.result(), op.node.integer("step"));
-  windows.dims.push_back({op.type().extents.back().valid, view->dims[op.node.integer("dim")].stride});
+  if (!view_of_x(op, never)) return;
+  // Elements that would be converted as they are read are converted now, once, and not later for each window.
+  const View view = op.fusion.memory_of(op.node.tensor("x"));
+  View windows = part_from(op, view, op.exprs.constant(0), op.result(), op.node.integer("step"));
+  windows.dims.push_back({op.type().extents.back().valid, view.dims[op.node.integer("dim")].stride});
   define_view(op, op.result(), windows);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "jit/matmul/blocking.hpp"
 #include "jit/matmul/depthwise_sums.hpp"
@@ -30,7 +31,9 @@ class DepthwiseRun {
 
   void run(Core& core) const {
     // An element takes about twice as long as in a matmul, whose loads serve several sums.
-    const int cores = worth_sharing({.m = m_, .k = 2 * k_, .n = n_}, matrices_) ? core.available() : 1;
+    MatrixProduct like;
+    std::tie(like.m, like.k, like.n) = std::tuple(m_, 2 * k_, n_);
+    const int cores = worth_sharing(like, matrices_) ? core.available() : 1;
     if (cores == 1) return run_tasks(0, tasks_, core);
     const std::int64_t claims = std::min<std::int64_t>(tasks_, std::int64_t{4} * cores);
     core.for_each(claims, [&](Core& worker, std::int64_t claim) {

@@ -16,9 +16,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <int rows, int vectors, class Tag>
 HWY_INLINE void sum_block(Tag tag, const DepthwiseTile& tile, std::int64_t row, std::int64_t column) {
   constexpr int lanes = hn::MaxLanes(Tag());
-  const float* const a = tile.a + row * tile.a_row + column * tile.a_column;
+  const float* a[rows];
+#pragma GCC unroll 8
+  for (int i = 0; i < rows; ++i) a[i] = tile.a + (row + i) * tile.a_row + column * tile.a_column;
   const float* b = tile.b + column * tile.b_column;
-  const std::int64_t a_row = tile.a_row, b_row = tile.b_row, sums_row = tile.sums_row;
+  const std::int64_t b_row = tile.b_row, sums_row = tile.sums_row;
   hn::Vec<Tag> sums[rows * vectors];
 #pragma GCC unroll 16
   for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(tag);
@@ -29,7 +31,7 @@ HWY_INLINE void sum_block(Tag tag, const DepthwiseTile& tile, std::int64_t row, 
 #pragma GCC unroll 8
       for (int i = 0; i < rows; ++i) {
         auto& sum = sums[i * vectors + vector];
-        sum = hn::MulAdd(hn::LoadU(tag, a + *tap + i * a_row + vector * lanes), weights, sum);
+        sum = hn::MulAdd(hn::LoadU(tag, a[i] + *tap + vector * lanes), weights, sum);
       }
     }
   }

@@ -276,6 +276,19 @@ TEST_CASE("each layer of a block is one step, with its norm, activation and resi
   }
 }
 
+TEST_CASE("no copy of the input is made for each tap, also of one that is widened") {
+  const Index groups = GENERATE(1, 2, 8);
+  const tl::DType dtype = GENERATE(tl::f32, tl::bf16);
+  const Arrays a = {drawn({1, 30, 30, 8}, dtype), drawn({8, 8 / groups, 5, 5}, dtype)};
+  const auto layer = [&](const Tensors& t) {
+    return tl::convolution(tl::permute(t[0], {0, 3, 1, 2}), t[1], {.groups = groups});
+  };
+  const tl::ScopedOption option("backend", compiling_backends()[0]);
+  const tl::Kernel kernel = layers(a, tl::Static, true, layer);
+  for (const tl::detail::Buffer& buffer : plan_of(kernel, {a.begin(), a.end()}).buffers)
+    CHECK(buffer.max_bytes <= a[0].size() * 4);
+}
+
 TEST_CASE("a convolution may be added to its own output, and its rows may end amid a vector") {
   const Index groups = GENERATE(1, 19);
   const bool accumulates = GENERATE(false, true);
