@@ -57,8 +57,8 @@ def minilm() -> Case:
 
 
 def mobilenet() -> Case:
-    # With its default weights, the activations would dwindle to subnormals.
-    return Case(Encoder(made("mobilenet_v2", initializer_range=0.2)), image())
+    # Smaller weights let the activations dwindle to subnormals, and larger ones amplify rounding errors.
+    return Case(Encoder(made("mobilenet_v2", initializer_range=0.13)), image())
 
 
 def smollm() -> Case:
