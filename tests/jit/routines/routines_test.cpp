@@ -35,8 +35,8 @@ void for_each_point(const Point& shape, const Visit& visit) {
 }
 
 // A tensor of rank 3 whose gaps hold a pattern, so that comparing `bytes` also finds stray writes.
-struct Block {
-  Block(DType type, Point extents, Layout layout = Layout::dense) : dtype(type), shape(extents) {
+struct Patch {
+  Patch(DType type, Point extents, Layout layout = Layout::dense) : dtype(type), shape(extents) {
     const std::int64_t size = shape[0] * shape[1] * shape[2];
     strides = {shape[1] * shape[2], shape[2], 1};
     if (layout == Layout::transposed) strides = {1, shape[0], shape[0] * shape[1]};
@@ -86,10 +86,10 @@ struct Block {
     std::memcpy(at(p), &whole, size_of(dtype));
   }
 
-  void copy(const Point& to, Block& source, const Point& from) { std::memcpy(at(to), source.at(from), size_of(dtype)); }
+  void copy(const Point& to, Patch& source, const Point& from) { std::memcpy(at(to), source.at(from), size_of(dtype)); }
   std::int64_t index(const Point& p) { return static_cast<std::int64_t>(get(p)); }
 
-  Block& fill(std::int64_t low, std::int64_t high) {
+  Patch& fill(std::int64_t low, std::int64_t high) {
     static std::mt19937_64 random;
     for_each_point(shape, [&](const Point& p) {
       set(p, static_cast<double>(low + static_cast<std::int64_t>(random() % (high - low))));
@@ -97,7 +97,7 @@ struct Block {
     return *this;
   }
 
-  bool operator==(const Block&) const = default;
+  bool operator==(const Patch&) const = default;
 
   DType dtype;
   Point shape;
@@ -106,9 +106,9 @@ struct Block {
   std::vector<unsigned char> bytes;
 };
 
-bool sorts_right(Block x, int dim, std::int64_t k, bool descending, Layout layout, Core& core) {
-  Block values(x.dtype, with(x.shape, dim, k), layout), indices(i64, values.shape, layout);
-  Block expected_values = values, expected_indices = indices;
+bool sorts_right(Patch x, int dim, std::int64_t k, bool descending, Layout layout, Core& core) {
+  Patch values(x.dtype, with(x.shape, dim, k), layout), indices(i64, values.shape, layout);
+  Patch expected_values = values, expected_indices = indices;
   for_each_point(with(x.shape, dim, 1), [&](const Point& row) {
     std::vector<std::pair<long double, std::int64_t>> entries;
     for (std::int64_t i = 0; i < x.shape[dim]; ++i) {
@@ -140,7 +140,7 @@ TEST_CASE("top_k is a stable sort's head, for each length and k", "[routines]") 
     for (const int k : {0, 1, 2, 4, 5, 8, 33, 100, count}) {
       if (k > count) continue;
       CAPTURE(spread, count, k);
-      const Block x = Block(f32, {1, 2, count}).fill(-spread / 2, spread - spread / 2);
+      const Patch x = Patch(f32, {1, 2, count}).fill(-spread / 2, spread - spread / 2);
       CHECK(sorts_right(x, 2, k, (count + k) % 2 == 0, Layout::dense, launch.core()));
     }
   }
@@ -156,7 +156,7 @@ TEST_CASE("top_k orders the special values of each dtype, along any dim", "[rout
   const std::vector<double> specials =
       is_float(dtype) ? std::vector{-std::nan(""), 0.0, infinity, -0.0, std::nan(""), -infinity, 0.0, 1e-7}
                       : std::vector<double>{INT32_MIN, INT32_MAX, 0x1p40, -0x1p63, INT32_MIN};
-  Block x = Block(dtype, {3, 2, 37}, layout).fill(-100, 100);
+  Patch x = Patch(dtype, {3, 2, 37}, layout).fill(-100, 100);
   for (std::int64_t i = 0; i < std::ssize(specials); ++i) x.set({1, 0, 5 * i}, specials[i]);
   for (std::int64_t i = 0; i < 37; ++i) x.set({2, 1, i}, specials[i % 2]);
   for (int dim = 0; dim < 3; ++dim) {
@@ -168,15 +168,15 @@ TEST_CASE("top_k orders the special values of each dtype, along any dim", "[rout
 TEST_CASE("top_k keeps equals in order across the pieces of a long row", "[routines]") {
   const Launch launch(Device(), 1);
   const auto [dtype, spread, k] = GENERATE(table<DType, int, int>({{f32, 20000, 50}, {bf16, 5, 3}, {i64, 9000, 2100}}));
-  CHECK(sorts_right(Block(dtype, {1, 1, 70001}).fill(0, spread), 2, k, dtype != bf16, Layout::dense, launch.core()));
+  CHECK(sorts_right(Patch(dtype, {1, 1, 70001}).fill(0, spread), 2, k, dtype != bf16, Layout::dense, launch.core()));
 }
 
 TEST_CASE("a long sort is stable on any number of cores, also where only a key's last bits differ", "[routines]") {
   const Launch launch(Device(), GENERATE(1, 3));
   constexpr std::int64_t count = 40001;
-  CHECK(sorts_right(Block(f32, {1, 2, count}).fill(-500, 500), 2, count, true, Layout::dense, launch.core()));
+  CHECK(sorts_right(Patch(f32, {1, 2, count}).fill(-500, 500), 2, count, true, Layout::dense, launch.core()));
 
-  Block x(i64, {1, 1, count});
+  Patch x(i64, {1, 1, count});
   std::mt19937_64 random(1);
   for (std::int64_t i = 0; i < count; ++i)
     x.as<std::uint64_t>({0, 0, i}) = (random() & 0xf00f000000000f0f) | i % 2 << 20;
@@ -193,14 +193,14 @@ TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]"
   const GuardedMemory memory(3 * apart * sizeof(float));
   const TensorRef far{memory.begin(), f32, 3, {1, 3, 8}, {0, apart, 1}},
       whole{memory.begin(), f32, 1, {3 * apart}, {1}};
-  Block x = Block(f32, {1, 3, 8}, Layout::transposed).fill(1, 100), y(f32, x.shape), places(i64, x.shape);
+  Patch x = Patch(f32, {1, 3, 8}, Layout::transposed).fill(1, 100), y(f32, x.shape), places(i64, x.shape);
   routines::transpose_copy(x.ref(), far, launch.core());
   CHECK(memory.at<float>(2 * apart + 7) == x.get({0, 2, 7}));
 
   routines::running_sum(far, 1, y.ref(), launch.core());
   CHECK(y.get({0, 2, 7}) == x.get({0, 0, 7}) + x.get({0, 1, 7}) + x.get({0, 2, 7}));
 
-  Block index(i64, {1, 1, 1}), one(f32, index.shape);
+  Patch index(i64, {1, 1, 1}), one(f32, index.shape);
   index.set({}, 2 * apart + 7);
   one.set({}, 1000);
   routines::index_add(whole, 0, index.last_dim(), one.last_dim(), launch.core());
@@ -214,7 +214,7 @@ TEST_CASE("the routines reach beyond 2^31 elements and 2^32 bytes", "[routines]"
 
 TEST_CASE("top_k shares many rows among the cores", "[routines]") {
   const Launch launch(Device(), 3);
-  CHECK(sorts_right(Block(f32, {3, 101, 32}).fill(0, 1000), 2, 2, true, Layout::dense, launch.core()));
+  CHECK(sorts_right(Patch(f32, {3, 101, 32}).fill(0, 1000), 2, 2, true, Layout::dense, launch.core()));
 }
 
 TEST_CASE("the indexing routines follow their definitions, duplicates in order", "[routines]") {
@@ -233,14 +233,14 @@ TEST_CASE("the indexing routines follow their definitions, duplicates in order",
   const int picks = GENERATE(0, 7);
   CAPTURE(dtype, shape, layout, dim, picks);
   const DType index_type = dim == 1 ? i32 : i64;
-  Block x = Block(dtype, shape, layout).fill(-100, 100);
-  Block src = Block(dtype, with(shape, dim, picks), layout).fill(-100, 100);
-  Block index = Block(index_type, src.shape, layout).fill(0, shape[dim]);
-  Block rows = Block(index_type, {1, 1, picks}, layout).fill(0, std::min<std::int64_t>(shape[dim], 3));
+  Patch x = Patch(dtype, shape, layout).fill(-100, 100);
+  Patch src = Patch(dtype, with(shape, dim, picks), layout).fill(-100, 100);
+  Patch index = Patch(index_type, src.shape, layout).fill(0, shape[dim]);
+  Patch rows = Patch(index_type, {1, 1, picks}, layout).fill(0, std::min<std::int64_t>(shape[dim], 3));
 
-  Block gathered = src, selected = src, scattered = x, copied = x, added = x;
-  std::vector<Block> got = {src, src, x, x, x};
-  Block sums(i64, shape);
+  Patch gathered = src, selected = src, scattered = x, copied = x, added = x;
+  std::vector<Patch> got = {src, src, x, x, x};
+  Patch sums(i64, shape);
   for_each_point(shape, [&](const Point& p) { sums.set(p, x.get(p)); });
   for_each_point(src.shape, [&](const Point& p) {
     const Point named = with(p, dim, index.index(p));
@@ -267,12 +267,12 @@ TEST_CASE("the indexing routines follow their definitions, duplicates in order",
 TEST_CASE("an index out of range is an error that gives it and the extent", "[routines]") {
   const Launch launch(Device(), 1);
   const std::int64_t bad = GENERATE(as<std::int64_t>(), -1, 5, std::int64_t{1} << 32);
-  Block x = Block(GENERATE(f32, f16), {1, 1, 5}).fill(0, 9), dense = Block(x.dtype, {1, 1, 2}).fill(10, 19);
-  Block index(i64, dense.shape);
+  Patch x = Patch(GENERATE(f32, f16), {1, 1, 5}).fill(0, 9), dense = Patch(x.dtype, {1, 1, 2}).fill(10, 19);
+  Patch index(i64, dense.shape);
   index.set({0, 0, 0}, 0);
   index.set({0, 0, 1}, static_cast<double>(bad));
   const std::string expected = message("index {} is out of range for an extent of 5", bad);
-  const Block before = x;
+  const Patch before = x;
   for (const auto routine : {routines::index_select, routines::index_copy, routines::index_add}) {
     CHECK_THROWS_WITH(routine(x.ref(), 2, index.last_dim(), dense.ref(), launch.core()), expected);
   }
@@ -287,7 +287,7 @@ TEST_CASE("cumsum runs along any dim", "[routines]") {
   const Point shape = GENERATE(Point{19, 3, 35}, Point{2, 0, 3}, Point{1, 1, 1}, Point{3, 70, 70}, Point{3, 1, 2100});
   const Layout layout = GENERATE(from_range(layouts));
   const int dim = GENERATE(0, 1, 2);
-  Block x = Block(dim == 1 ? i64 : f32, shape, layout).fill(-100, 100), y(x.dtype, shape), expected = y;
+  Patch x = Patch(dim == 1 ? i64 : f32, shape, layout).fill(-100, 100), y(x.dtype, shape), expected = y;
   for_each_point(shape, [&](const Point& p) {
     expected.set(p, x.get(p) + (p[dim] > 0 ? expected.get(with(p, dim, p[dim] - 1)) : 0));
   });
@@ -299,7 +299,7 @@ TEST_CASE("a long cumsum and a long arange keep their accuracy", "[routines]") {
   const Launch launch(Device(), 2);
   constexpr std::int64_t count = 1 << 20;
   float tenth = 0.1F;
-  Block sums(f32, {1, 1, count}), ramp = sums;
+  Patch sums(f32, {1, 1, count}), ramp = sums;
   routines::running_sum({reinterpret_cast<std::byte*>(&tenth), f32, 1, {count}, {0}}, 0, sums.last_dim(),
                         launch.core());
   routines::arange(tenth, tenth, ramp.last_dim(), launch.core());
@@ -312,8 +312,8 @@ TEST_CASE("transpose_copy moves each element, for each size and layout", "[routi
   const DType dtype = GENERATE(u8, f16, f32, i64);
   const Point shape =
       GENERATE(Point{70, 2, 133}, Point{16, 1, 16}, Point{1, 1, 1}, Point{1, 1, 200}, Point{5, 0, 3}, Point{3, 9, 2});
-  Block x = Block(dtype, shape, GENERATE(Layout::transposed, Layout::reversed_with_gaps)).fill(0, 255);
-  Block y(dtype, shape), expected = y;
+  Patch x = Patch(dtype, shape, GENERATE(Layout::transposed, Layout::reversed_with_gaps)).fill(0, 255);
+  Patch y(dtype, shape), expected = y;
   for_each_point(shape, [&](const Point& p) { expected.copy(p, x, p); });
   routines::transpose_copy(x.ref(), y.ref(), launch.core());
   CHECK(y == expected);
