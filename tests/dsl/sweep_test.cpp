@@ -99,7 +99,7 @@ const std::vector<Recipe> written_recipes = {
     ACROSS(repeat, repeat(t.x, Shape(t.x.rank(), 2)), repeat(t.x(0), Shape(t.x.rank(), t.x.valid_shape(0) / 2))),
     ROWWISE(slice, slice(t.x, {.dim = -1, .start = 1, .stop = -1, .step = 3})),
     ROWWISE(narrow, narrow(t.x, -1, t.x.valid_shape(-1) / 3, t.x.valid_shape(-1) / 2)),
-    ACROSS(unfold, unfold(t.x, -1, t.x.valid_shape(-1) / 2, {.step = 3}), unfold(t.x, 0, 1)),
+    ACROSS(unfold, unfold(t.x(0), -1, t.x.valid_shape(-1) / 2, {.step = 3}), unfold(t.x(0), 0, 1)),
     {"split", [](const Operands& t) { return split(t.x, {1, t.x.valid_shape(-1) - 1}, {.dim = -1}); }},
     ROWWISE(cat, cat({t.x, t.y, t.k}, {.dim = -1})),
     ACROSS(cat, cat({t.x, t.y})),
