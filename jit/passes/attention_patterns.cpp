@@ -138,13 +138,23 @@ Tensor by_heads(const Match& match, const std::string& name, const std::string& 
   return undoes ? trace.wrap(node->tensor("x"), {}) : transpose(trace.wrap(earliest, {}), 2, 3);
 }
 
+/// `attention` gives zeros for a row whose keys are all masked, where `softmax` gives NaN.
+Tensor with_nan_for_masked_rows(const Tensor& y, const Tensor& mask, const Int& keys) {
+  const Tensor seen = mask.dtype() == boolean ? mask : mask != -HUGE_VAL;
+  const Tensor count = seen.rank() == 0 ? cast(seen, i32) : sum(cast(seen, i32), {.dim = -1, .keepdim = true});
+  return where(count >= min(keys, 1), y, NAN);
+}
+
 Tensor call_attention(const Match& match) {
   AttentionOptions options{.scale = scale_of(match)};
-  if (match.has("mask")) options.attn_mask = match.tensor("mask");
-  if (match.has("hides")) options.attn_mask = logical_not(match.tensor("hides"));
+  std::optional<Tensor> mask;
+  if (match.has("mask")) mask = match.tensor("mask");
+  if (match.has("hides")) mask = logical_not(match.tensor("hides"));
+  options.attn_mask = mask;
   const Tensor q = by_heads(match, "q", "product"), v = by_heads(match, "v", "y");
   const Tensor k = by_heads(match, "k", "product", !std::get<bool>(match.captures.at("transposes")));
-  return reshaped(attention(q, k, v, options), match.value("y").extents);
+  const Tensor y = attention(q, k, v, options);
+  return reshaped(mask ? with_nan_for_masked_rows(y, *mask, k.valid_shape(2)) : y, match.value("y").extents);
 }
 
 /// `[batch, heads, 1, length, depth]` under that name, expanded in its middle dim, which then joins the heads.

@@ -11,8 +11,8 @@ namespace tilery::detail {
 ///     three projections, a scaled product, a mask, a softmax, a product, a merge   =>   multihead_matmul
 ///     any other softmax between two products, with scales, a mask and reshapes    =>   attention
 ///     attention with repeated heads of keys and values                            =>   attention that shares them
-/// A pattern with an inner value that has another use stays. Results change only by rounding, except that a row whose
-/// keys are all masked turns from NaN to zeros.
+/// A pattern with an inner value that has another use stays. Results change only by rounding, except that in the
+/// first a row whose keys are all masked turns from NaN to zeros.
 [[nodiscard]] Graph rewrite_patterns(Graph graph);
 
 /// The names of the ops at the top level of a graph, in order, as `expect_ops` lists them. It leaves out loops, memory

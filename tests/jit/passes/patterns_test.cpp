@@ -272,6 +272,21 @@ TEST_CASE("a softmax between two products becomes attention, however it is scale
   CHECK(std::ranges::count(ops, "attention") == 1);
 }
 
+TEST_CASE("a row whose keys are all masked is still NaN once its softmax has become attention") {
+  const bool adds = GENERATE(false, true);
+  const tl::Kernel kernel = tl::jit("spelled", [adds](const tl::Tensor& q, const tl::Tensor& k) {
+    const tl::Tensor scores = tl::matmul(q, k, {.transpose_b = true});
+    const tl::Tensor seen = tl::arange(40) < tl::reshape(tl::arange(2), {2, 1});
+    const tl::Tensor masked = adds ? scores + tl::where(seen, 0.0, -INFINITY) : tl::where(seen, scores, -INFINITY);
+    return tl::matmul(tl::softmax(masked), k);
+  });
+  const tl::Array q = tl::Array::random({2, 1}), k = tl::Array::random({40, 1});
+  CHECK_THAT(kernel.explain(q, k), mentions("attention"));
+  const tl::Array y = kernel(q, k)[0];
+  CHECK(std::isnan(y.data<float>()[0]));
+  CHECK(y.data<float>()[1] == k.data<float>()[0]);
+}
+
 TEST_CASE("what only looks like attention is left alone") {
   const std::vector<std::function<tl::Tensor(const Tensors&)>> weights = {
       [](const Tensors& t) { return tl::softmax(scores_of(t), {.dim = 2}); },
