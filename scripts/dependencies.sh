@@ -10,7 +10,7 @@ declare -A apt_packages=(
   [lint]="clang clang-format clang-tidy libomp-dev git python3-venv shellcheck"
   [emulator]="qemu-user"
   [zydis]="libzydis-dev"
-  [package]="git make pkg-config dpkg-dev file"
+  [package]="git make pkg-config dpkg-dev file ccache"
 )
 conda_environment=$PWD/.cache/conda
 peers_environment=$PWD/.cache/peers

@@ -25,7 +25,7 @@ void widen_adjacent(const std::byte* source, std::int64_t bytes, std::byte* word
   for (; bytes >= vector_bytes; bytes -= vector_bytes, source += vector_bytes, words += word_lanes * word_bytes) {
     store_words(load_words<widen>(source), words);
   }
-  if (bytes == 0) return;
+  if (bytes <= 0) return;
   if (!has_whole_vector || bytes % stored_bytes(widen) != 0)
     return store_words(load_last_words<widen>(source, bytes), words);
   // A last vector that overlaps the one before is much faster than a partial one.
