@@ -12,7 +12,6 @@ file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "_(test|main)\\.cpp$")
 add_library(tilery_test_support STATIC ${support_sources})
 target_link_libraries(tilery_test_support PUBLIC tilery_test_base)
-tilery_unite_folders(tilery_test_support)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/*_test.cpp)
 # This one shows that authoring needs no library.

@@ -64,7 +64,7 @@ def stands_alone(source: Path) -> bool:
 
 def is_united(source: Path) -> bool:
     """Whether cmake/compiler.cmake makes it part of its folder's unit."""
-    in_such_folder = re.match(r"jit/|runtime/|mpi/|python/|examples/\w+/|tests/(random|support)/", str(source))
+    in_such_folder = re.match(r"jit/|runtime/|mpi/|python/|examples/\w+/|tests/random/", str(source))
     return bool(in_such_folder) and not re.search(r"^#define (HWY_|TILERY_INLINE)", source.read_text(), re.MULTILINE)
 
 
