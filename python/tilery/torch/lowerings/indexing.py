@@ -7,7 +7,19 @@ from typing import NamedTuple
 import tilery as tl
 from tilery import Tensor
 
-from ..table import Extent, Operand, Result, Unsupported, aten, converted, lowers, number_as, replaced, with_dims
+from ..table import (
+    Extent,
+    Operand,
+    Result,
+    Unsupported,
+    aten,
+    converted,
+    lowers,
+    number_as,
+    replaced,
+    widened,
+    with_dims,
+)
 from .shapes import full
 
 MASKS = (tl.bool, tl.u8)
@@ -166,7 +178,7 @@ def embedding_bag(
     bags = tl.empty(result.shape, result.dtype)
     for bag in tl.loop(result.shape[0], name="bags"):
         start, stop = limits[bag].item(), limits[bag + 1].item()
-        rows = tl.cast(tl.index_select(weight, 0, tl.narrow(indices, 0, start, stop - start)), tl.f32)
+        rows = widened(tl.index_select(weight, 0, tl.narrow(indices, 0, start, stop - start)))
         if per_sample_weights is not None:
             rows = rows * per_sample_weights[start:stop, None]
         bags[bag] = tl.sum(rows, 0) / tl.max(stop - start, 1) if mode == 1 else tl.sum(rows, 0)
