@@ -44,6 +44,16 @@ def log_probabilities(path: Path) -> list[list[float]]:
     return rows
 
 
+def report_of(*command: object) -> Json:
+    """What `generate --bench` prints, and the peak memory of the largest process."""
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        _, status, usage = os.wait4(process.pid, 0)  # Its one line fits the pipe.
+        printed = process.communicate()[0]
+    if status != 0:
+        raise BenchError(f"generate ended with status {os.waitstatus_to_exitcode(status)}")
+    return dict(json.loads(printed)) | {"peak_mib": usage.ru_maxrss * 1024 / MIB}
+
+
 class ModelRace:
     def __init__(self, setup: Setup, model: Path, cores: int) -> None:
         self.setup, self.model, self.cores = setup, model, cores
@@ -74,13 +84,8 @@ class ModelRace:
         return divergence
 
     def _bench_ours(self, *arguments: object) -> Json:
-        with subprocess.Popen([str(word) for word in (*self.ours, *arguments)], stdout=subprocess.PIPE) as process:
-            _, status, usage = os.wait4(process.pid, 0)  # Its one line fits the pipe.
-            printed = process.communicate()[0]
-        if status != 0:
-            raise BenchError(f"generate ended with status {os.waitstatus_to_exitcode(status)}")
-        report = dict(json.loads(printed))
-        self.mib_beyond_cache.append((usage.ru_maxrss * 1024 - report["cache_bytes"]) / MIB)
+        report = report_of(*self.ours, *arguments)
+        self.mib_beyond_cache.append(report["peak_mib"] - report["cache_bytes"] / MIB)
         return report
 
     def _bench_both(self, *arguments: object) -> dict[str, Json]:

@@ -1,35 +1,21 @@
 """Times `generate` on two ranks of one core each, in turns with one process on two cores."""
 
-import json
-import os
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from results import BenchError, Json, contenders_from, figure_text, row_text
-from workload_suite import MIB, Setup, on_cores
+from generate_suite import PROMPT, TOKENS, report_of
+from results import Json, contenders_from, figure_text, row_text
+from workload_suite import Setup, on_cores
 
 MPIRUN = Path(__file__).resolve().parents[2] / "scripts/mpirun_here.sh"
-PROMPT, TOKENS = 512, 64
 SPLIT, WHOLE = "two ranks", "one process"
 LEAST_SPEED, MOST_MEMORY = 0.85, 0.65
 """For the files whose names hold "1b". A rank of a smaller model is mostly its fixed costs."""
 
 
-def report_of(*command: object) -> Json:
-    """What `generate` prints, and the peak memory of the largest process."""
-    words = [str(word) for word in (*command, "--bench", PROMPT, TOKENS)]
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        _, status, usage = os.wait4(process.pid, 0)  # Its one line fits the pipe.
-        printed = process.communicate()[0]
-    if status != 0:
-        raise BenchError(f"generate ended with status {os.waitstatus_to_exitcode(status)}")
-    return dict(json.loads(printed)) | {"mib": usage.ru_maxrss * 1024 / MIB}
-
-
 def race(setup: Setup, model: Path) -> tuple[list[Json], list[Json]]:
     """Its rows and its figures."""
-    generate = [setup.programs / "generate", model]
+    generate = [setup.programs / "generate", model, "--bench", PROMPT, TOKENS]
     reports: dict[str, list[Json]] = defaultdict(list)
     for _ in range(setup.rounds):
         reports[SPLIT].append(report_of(MPIRUN, 2, *generate, "--split", "--cores", 1))
@@ -43,7 +29,7 @@ def race(setup: Setup, model: Path) -> tuple[list[Json], list[Json]]:
         seconds = {name: [1 / report[f"{phase}_tokens_per_s"] for report in turns] for name, turns in reports.items()}
         return labels(phase) | {"unit": "token", "note": "", "contenders": contenders_from(seconds, goals)}
 
-    mib = {name: max(report["mib"] for report in turns) for name, turns in reports.items()}
+    mib = {name: max(report["peak_mib"] for report in turns) for name, turns in reports.items()}
     share = labels("peak memory of a rank") | {"value": mib[SPLIT] / mib[WHOLE], "unit": f"of {mib[WHOLE]:.0f} MiB"}
     if has_goals:
         share |= {"at_most": MOST_MEMORY, "met": share["value"] <= MOST_MEMORY}
