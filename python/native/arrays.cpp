@@ -10,22 +10,23 @@
 namespace tilery::python {
 namespace {
 
-/// The start of the table by which DLPack 1.2 exports a tensor without a call into Python.
+/// The start of the table by which DLPack 1.2 shows a tensor without a call into Python.
 struct ExchangeTable {
   DLPackVersion version;
   void* older_table;
   void* allocator;
-  int (*export_tensor)(void* object, DLManagedTensorVersioned** out);
+  void* export_tensor;
+  void* import_tensor;
+  int (*view_tensor)(void* object, DLTensor* out);  ///< May be null.
 };
 
 /// Python objects that are looked up once, and never freed.
 struct Known {
   nb::handle arrays = nb::module_::import_("tilery.arrays").release();
   nb::handle ndarray = nb::object(arrays.attr("ndarray")).release();
-  nb::handle kept_constant = nb::object(arrays.attr("kept_constant")).release();
-  nb::handle exchange_api = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
   nb::handle is_neg = PyUnicode_InternFromString("is_neg");
   nb::handle torch_tensor{};  ///< Set when PyTorch's first tensor is seen.
+  decltype(ExchangeTable::view_tensor) view_torch_tensor = nullptr;
 };
 
 Known& known() {
@@ -72,21 +73,26 @@ std::optional<detail::ArrayLayout> layout_of_numpy(nb::handle object) {
   return layout;
 }
 
-/// The same for a tensor of PyTorch, as a capsule like that of `__dlpack__`.
-nb::object capsule_of_torch(nb::handle object) {
-  const nb::object api = nb::getattr(object.type(), known().exchange_api, nb::none());
+/// The same for a tensor of PyTorch.
+std::optional<detail::ArrayLayout> layout_of_torch(nb::handle object) {
   // DLPack has no mark for a view whose negation is pending.
-  if (api.is_none() || object.attr(known().is_neg)().is(Py_True)) return {};
-  const auto* table = static_cast<const ExchangeTable*>(PyCapsule_GetPointer(api.ptr(), "dlpack_exchange_api"));
-  DLManagedTensorVersioned* tensor = nullptr;
-  if (table == nullptr || table->version.major != 1 || table->export_tensor(object.ptr(), &tensor) != 0) {
-    PyErr_Clear();
-    return {};
+  if (known().view_torch_tensor == nullptr || object.attr(known().is_neg)().is(Py_True)) return std::nullopt;
+  try {
+    DLManagedTensor tensor{};
+    if (known().view_torch_tensor(object.ptr(), &tensor.dl_tensor) == 0) return detail::layout_of_managed(tensor);
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  return nb::steal(PyCapsule_New(tensor, "dltensor_versioned", [](PyObject* capsule) {
-    auto* held = static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
-    held->deleter(held);
-  }));
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+void meet_torch(nb::object tensor_type) {
+  const nb::object api = nb::getattr(tensor_type, "__dlpack_c_exchange_api__", nb::none());
+  known().torch_tensor = tensor_type.release();
+  if (PyCapsule_IsValid(api.ptr(), "dlpack_exchange_api") == 0) return;
+  const auto* table = static_cast<const ExchangeTable*>(PyCapsule_GetPointer(api.ptr(), "dlpack_exchange_api"));
+  if (table->version.major == 1) known().view_torch_tensor = table->view_tensor;
 }
 
 detail::ArrayLayout layout_of_capsule(nb::handle capsule) {
@@ -112,7 +118,8 @@ struct ArgumentReader {
       if (layout) return add_array(object, std::move(*layout));
     } else if (is_instance(object, known().torch_tensor)) {
       call.has_torch = true;
-      if (nb::object capsule = capsule_of_torch(object); capsule.is_valid()) return add_capsule(object, capsule);
+      std::optional<detail::ArrayLayout> layout = layout_of_torch(object);
+      if (layout) return add_array(object, std::move(*layout));
     } else if (PyLong_CheckExact(raw)) {
       int overflow = 0;
       call.values.emplace_back(PyLong_AsLongLongAndOverflow(raw, &overflow));
@@ -132,7 +139,7 @@ struct ArgumentReader {
     const nb::object simpler = known().arrays.attr("simplified")(object);
     if (!PyCapsule_CheckExact(simpler.ptr())) return read(simpler, depth);
     if (nb::object type = known().arrays.attr("torch_tensor_type")(); !type.is_none()) {
-      if (!known().torch_tensor.is_valid()) known().torch_tensor = type.release();
+      if (!known().torch_tensor.is_valid()) meet_torch(type);
       call.has_torch = call.has_torch || is_instance(object, known().torch_tensor);
     }
     return add_capsule(object, simpler);
@@ -150,7 +157,7 @@ struct ArgumentReader {
 
   nb::object add_array(nb::handle object, detail::ArrayLayout layout) {
     const Array array = detail::Storage::wrap(std::move(layout));
-    call.values.emplace_back(is_constant ? nb::cast<Array>(known().kept_constant(object, array)) : array);
+    call.values.emplace_back(is_constant ? kept_constant(object, array, is_instance(object, known().torch_tensor)) : array);
     call.owners.push_back(nb::borrow(object));
     return nb::borrow(known().ndarray);
   }
@@ -163,7 +170,7 @@ struct ArgumentReader {
 CallArguments read_arguments(const nb::tuple& objects, const nb::tuple& parameters) {
   CallArguments call{.key = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(objects.size())))};
   call.values.reserve(objects.size());
-  call.owners.reserve(2 * objects.size());
+  call.owners.reserve(objects.size());
   for (std::size_t i = 0; i < objects.size(); ++i) {
     const nb::handle parameter = PyTuple_GET_ITEM(parameters.ptr(), i);
     const auto refuse = [&](std::string_view cause) {
@@ -180,10 +187,6 @@ CallArguments read_arguments(const nb::tuple& objects, const nb::tuple& paramete
     }
   }
   return call;
-}
-
-bool has_same_layout(const Array& a, const Array& b) {
-  return a.raw_data() == b.raw_data() && a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
 template <class Framework>
@@ -209,8 +212,7 @@ void bind_arrays(nb::module_& module) {
 
   nb::class_<Array>(module, "Array")
       .def("copy", [](const Array& array) { return array.to(array.dtype()); })
-      .def("mark_changed", &Array::mark_changed)
-      .def("has_same_layout", has_same_layout);
+      .def("mark_changed", &Array::mark_changed);
   nb::class_<CallArguments>(module, "CallArguments")
       .def_ro("key", &CallArguments::key)
       .def("array", [](const CallArguments& call, std::size_t position) { return call.values.at(position).array; });

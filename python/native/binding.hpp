@@ -28,6 +28,9 @@ struct CallArguments {
   bool has_torch = false;
 };
 
+/// The library's array for this object: the one of the last call if nothing has changed, and otherwise `array`.
+[[nodiscard]] Array kept_constant(nb::handle owner, const Array& array, bool is_torch);
+
 /// A NumPy array or a PyTorch tensor that shares the array's memory.
 [[nodiscard]] nb::object export_array(const Array& array, bool as_torch);
 

@@ -1,8 +1,7 @@
 """Arrays and dtypes of other libraries. The extension module calls on this for all but the commonest arguments."""
 
 import sys
-import weakref
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy import dtype as numpy_dtype
 from numpy import generic, ndarray
@@ -108,30 +107,6 @@ def borrowed(array: object, name: str) -> tuple[_native.Array, object]:
 def copied(array: object, name: str) -> _native.Array:
     view, _held = borrowed(array, name)
     return view.copy()
-
-
-class Constant(NamedTuple):
-    array: _native.Array  # What has been packed hangs on this.
-    version: int | None
-    storage: object  # While a tensor's storage is held, no other can take its address.
-    watch: weakref.ref[Any]
-
-
-constants: dict[int, Constant] = {}
-
-
-def kept_constant(owner: Any, array: _native.Array) -> _native.Array:
-    """The library's array for this object: the one of the last call if nothing has changed, and otherwise `array`."""
-    is_torch = not isinstance(owner, ndarray) and isinstance(owner, torch_tensor_type() or ())
-    version = owner._version if is_torch and not owner.is_inference() else None
-    key, table = id(owner), constants
-    known = table.get(key)
-    if known is not None and known.version == version and known.array.has_same_layout(array):
-        return known.array
-    if type(owner).__weakrefoffset__:
-        watch = weakref.ref(owner, lambda _: table.pop(key, None))
-        table[key] = Constant(array, version, owner.untyped_storage() if is_torch else None, watch)
-    return array
 
 
 def mark_changed(array: object) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch._C._dynamo.guards import _empty_strided_cpu
 from torch.fx import Graph, GraphModule, Node
 
 from .nodes import example_of, is_dense, is_number, is_part, is_view, is_write_back, tensor_inputs
@@ -128,7 +129,7 @@ class Program:
         self.segment = {}
 
     def allocation(self, like: torch.Tensor) -> Node:
-        shape, place = list(map(self.number, like.shape)), {"dtype": like.dtype, "device": "cpu"}
+        shape = tuple(map(self.number, like.shape))
         if not is_dense(like):  # The trial has made sure that nothing depends on its strides.
-            return self.graph.call_function(torch.empty, (shape,), place)
-        return self.graph.call_function(torch.empty_strided, (shape, list(map(self.number, like.stride()))), place)
+            return self.graph.call_function(torch.empty, (shape,), {"dtype": like.dtype, "device": "cpu"})
+        return self.graph.call_function(_empty_strided_cpu, (shape, tuple(map(self.number, like.stride())), like.dtype))
