@@ -114,13 +114,21 @@ bool has_even_rows(ExprPool& exprs, View view, const View& b) {
   return true;
 }
 
+/// Whether it costs little to make a product of each line of the view: lines are long, and `b` is soon read again.
+bool suits_lines(const ExprPool& exprs, const View& view, const View& b) {
+  constexpr std::int64_t fewest_rows = 24, most_depth = 64;
+  return exprs.as_constant(view.dims.end()[-2].extent).value_or(0) >= fewest_rows &&
+         exprs.upper_bound(b.dims.end()[-2].extent).value_or(most_depth + 1) <= most_depth;
+}
+
 /// Whether the sums can wait for the epilogue in its only output. The micro-kernels fetch those cache lines amid their
 /// arithmetic, where a light epilogue would stall on them.
 bool can_keep_sums_in_output(ExprPool& exprs, const Group& group, const Computation& work, const View& b, DType sums) {
   const View& output = work.operands.back().view;
   const auto is_read = [&](const Term* load) { return may_overlap(exprs, load->view, output); };
   return group.outputs.size() == 1 && group.fallible == nullptr && is_like_sums(exprs, output, sums) &&
-         has_even_rows(exprs, output, b) && std::ranges::none_of(work.loads, is_read);
+         (has_even_rows(exprs, output, b) || suits_lines(exprs, output, b)) &&
+         std::ranges::none_of(work.loads, is_read);
 }
 
 /// Drops the leading dims of extent 1, and makes more rows of those that share one `b`.

@@ -1,6 +1,6 @@
 #include "jit/matmul/depthwise_sums.hpp"
 
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/matmul/depthwise_sums.cpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/matmul/matmul_convert.cpp"
@@ -19,7 +19,7 @@ namespace {
 constexpr std::int64_t chunk_words = 128;
 
 template <Widen widen>
-void widen_adjacent(const std::byte* source, std::int64_t bytes, std::byte* words) {
+HWY_INLINE void widen_row(const std::byte* source, std::int64_t bytes, std::byte* words) {
   constexpr std::int64_t vector_bytes = word_lanes * stored_bytes(widen);
   const bool has_whole_vector = bytes >= vector_bytes;
   for (; bytes >= vector_bytes; bytes -= vector_bytes, source += vector_bytes, words += word_lanes * word_bytes) {
@@ -32,6 +32,12 @@ void widen_adjacent(const std::byte* source, std::int64_t bytes, std::byte* word
   const std::int64_t overlap = vector_bytes - bytes;
   store_words(hn::Zero(WordTag()), words);
   store_words(load_words<widen>(source - overlap), words - overlap / stored_bytes(widen) * word_bytes);
+}
+
+template <Widen widen>
+void widen_adjacent(const Matrix source, std::int64_t rows, std::int64_t k, std::byte* words, std::int64_t stride) {
+  for (std::int64_t row = 0; row < rows; ++row)
+    widen_row<widen>(source.at(row, 0), k * source.column_stride, words + row * stride);
 }
 
 auto widener(Widen widen) {
@@ -124,7 +130,7 @@ void widen_strided(const Matrix& row, std::int64_t k, Multiply multiply, std::by
   for (std::int64_t first = 0; first < k; first += chunk, words += chunk_words * word_bytes) {
     const std::int64_t count = std::min(chunk, k - first);
     gather_elements(row.at(0, first), row.column_stride, count, adjacent);
-    widener(widening(row.dtype, multiply))(adjacent, count * element, words);
+    widener(widening(row.dtype, multiply))({adjacent, row.dtype, 0, element}, 1, count, words, 0);
   }
 }
 
@@ -142,9 +148,7 @@ void add_to_rows(const float* offsets, std::int64_t rows, std::byte* words, std:
 void widen_rows(const Matrix& source, std::int64_t rows, std::int64_t k, Multiply multiply, std::byte* words,
                 std::int64_t stride) {
   if (source.has_adjacent_columns()) {
-    const auto widen = widener(widening(source.dtype, multiply));
-    const std::int64_t bytes = k * source.column_stride;
-    for (std::int64_t row = 0; row < rows; ++row) widen(source.at(row, 0), bytes, words + row * stride);
+    widener(widening(source.dtype, multiply))(source, rows, k, words, stride);
   } else if (source.dtype == f32 && source.has_adjacent_rows()) {
     for (std::int64_t row = 0; row < rows; ++row) {
       store_words(hn::Zero(WordTag()), words + row * stride + (k - k % word_lanes) * word_bytes);

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "jit/matmul/matmul_convert.hpp"
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/matmul/matmul_dots.cpp"

@@ -3,6 +3,7 @@
 
 #include "jit/routines/loop_nest.hpp"
 #include "jit/routines/routines.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/routines/sum_rows.cpp"
@@ -25,39 +26,25 @@ struct RowSum {
   float* result;
 };
 
-/// Sums the columns from `first` on, in pieces of four vectors while there are whole ones. Gives where it stopped.
-template <class Tag>
-HWY_INLINE std::int64_t sum_fours(Tag tag, const RowSum& sum, std::int64_t first) {
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(tag));
-  for (; first + 4 * lanes <= sum.width; first += 4 * lanes) {
-    auto a = hn::Zero(tag), b = a, c = a, d = a;
+/// Sums the columns from `first` on, in pieces of so many vectors while there are whole ones. Gives where it stopped.
+template <int vectors, class Tag>
+HWY_INLINE std::int64_t sum_pieces(Tag tag, const RowSum& sum, std::int64_t first) {
+  constexpr std::int64_t lanes = hn::MaxLanes(Tag());
+  for (; first + vectors * lanes <= sum.width; first += vectors * lanes) {
+    hn::Vec<Tag> totals[vectors];
+#pragma GCC unroll 8
+    for (int vector = 0; vector < vectors; ++vector) totals[vector] = hn::Zero(tag);
     for (std::int64_t i = 0; i < sum.count; ++i) {
-      for (std::int64_t at = 0; at < 4 * lanes; at += floats_in_a_line) __builtin_prefetch(sum.next[i] + first + at);
-      const float* const piece = sum.rows[i] + first;
-      a = hn::Add(a, hn::LoadU(tag, piece));
-      b = hn::Add(b, hn::LoadU(tag, piece + lanes));
-      c = hn::Add(c, hn::LoadU(tag, piece + 2 * lanes));
-      d = hn::Add(d, hn::LoadU(tag, piece + 3 * lanes));
+      const float *const piece = sum.rows[i] + first, *const next = sum.next[i] + first;
+#pragma GCC unroll 8
+      for (int vector = 0; vector < vectors; ++vector) {
+        if (vector * lanes % floats_in_a_line == 0) __builtin_prefetch(next + vector * lanes);
+        totals[vector] = hn::Add(totals[vector], hn::LoadU(tag, piece + vector * lanes));
+      }
     }
-    hn::StoreU(a, tag, sum.result + first);
-    hn::StoreU(b, tag, sum.result + first + lanes);
-    hn::StoreU(c, tag, sum.result + first + 2 * lanes);
-    hn::StoreU(d, tag, sum.result + first + 3 * lanes);
-  }
-  return first;
-}
-
-/// The same by single vectors.
-template <class Tag>
-HWY_INLINE std::int64_t sum_ones(Tag tag, const RowSum& sum, std::int64_t first) {
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(tag));
-  for (; first + lanes <= sum.width; first += lanes) {
-    auto total = hn::Zero(tag);
-    for (std::int64_t i = 0; i < sum.count; ++i) {
-      __builtin_prefetch(sum.next[i] + first);
-      total = hn::Add(total, hn::LoadU(tag, sum.rows[i] + first));
-    }
-    hn::StoreU(total, tag, sum.result + first);
+#pragma GCC unroll 8
+    for (int vector = 0; vector < vectors; ++vector)
+      hn::StoreU(totals[vector], tag, sum.result + first + vector * lanes);
   }
   return first;
 }
@@ -65,8 +52,9 @@ HWY_INLINE std::int64_t sum_ones(Tag tag, const RowSum& sum, std::int64_t first)
 void sum_rows(const float* const* rows, const float* const* next, std::int64_t count, std::int64_t width,
               float* result) {
   const RowSum sum{rows, next, count, width, result};
-  const hn::ScalableTag<float> whole;
-  sum_ones(hn::CappedTag<float, 1>(), sum, sum_ones(whole, sum, sum_fours(whole, sum, 0)));
+  const hn::CappedTag<float, 16> whole;
+  const std::int64_t done = sum_pieces<1>(whole, sum, sum_pieces<4>(whole, sum, sum_pieces<8>(whole, sum, 0)));
+  sum_pieces<1>(hn::CappedTag<float, 1>(), sum, done);
 }
 
 }  // namespace

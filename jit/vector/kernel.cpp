@@ -25,6 +25,8 @@ constexpr std::int64_t elements_worth_choosing = 2048;
 
 /// A task should take a few microseconds, in the units of `cost_of`.
 constexpr std::int64_t task_cost = 32768;
+/// Twice so many elements outgrow the L2 cache, and then take that long however cheap their arithmetic is.
+constexpr std::int64_t most_task_elements = 32768;
 
 /// Whether both have adjacent elements along some dim, but not along the same one, and enough for whole blocks.
 bool transposes(const TensorRef& from, const TensorRef& to) {
@@ -47,7 +49,8 @@ class AdaptiveKernel final : public VectorKernel {
         costs_(flow_, uses_, target),
         target_(target),
         name_(options.name.empty() ? "vector" : options.name),
-        grain_{std::max<std::int64_t>(1, options.task_elements.value_or(task_cost * 8 / costs_.per_vector())),
+        grain_{std::max<std::int64_t>(1, options.task_elements.value_or(
+                                             std::min(task_cost * 8 / costs_.per_vector(), most_task_elements))),
                options.task_elements.has_value()},
         is_large_(options.is_large),
         usual_columns_(options.max_rows == 1 ? 0 : usual_columns(options)) {
@@ -59,6 +62,9 @@ class AdaptiveKernel final : public VectorKernel {
     const std::int64_t rows = std::min<std::int64_t>(options.max_rows.value_or(256), 256);
     const std::int64_t columns = std::min<std::int64_t>(options.max_columns.value_or(256), 1 << 30);
     usual_ = &passes_for(layout_for(costs_.prefers_rows(rows, columns), rows, columns));
+    is_streamed_ = !usual_->lanes_along_rows && std::ranges::none_of(uses_, [](const OperandUse& use) {
+      return use.declared.along_columns == Stride::any;
+    });
   }
 
   ~AdaptiveKernel() override {
@@ -69,12 +75,19 @@ class AdaptiveKernel final : public VectorKernel {
     if (copy_ && transposes(operands[copy_->from], operands[copy_->to])) {
       return routines::transpose_copy(operands[copy_->from], operands[copy_->to], core);
     }
-    run_on(operands, &core);
+    run_call(Call(uses_, operands, flow_.reductions == 0 && !has_row_stores_), &core);
   }
 
   void run_block(std::span<const TensorRef> operands) const override {
     if (flow_.reductions > 0) throw Error("internal error: a vector step with reductions needs a core");
-    run_on(operands, nullptr);
+    const Call call(uses_, operands, !has_row_stores_);
+    // A product has thousands of small blocks, for which there is nothing to choose or to cut.
+    const bool is_plain = is_streamed_ && call.planes == 1 && call.columns >= 16 && call.rows * call.columns < 1 << 30;
+    if (!is_plain || call.rows == 0) return run_call(call, nullptr);
+    for (const Pass& pass : usual_->in_order) {
+      run_pass(pass, {0, call.rows, 0, pass.is_sweep ? call.columns : 1},
+               [&](Source source) { return call.first(source.index); });
+    }
   }
 
   [[nodiscard]] bool add_to_script(std::span<const TensorRef> operands, Script& script) const override {
@@ -114,8 +127,7 @@ class AdaptiveKernel final : public VectorKernel {
   }
   static bool is_small(const Call& call) { return call.planes * call.rows * call.columns < elements_worth_choosing; }
 
-  void run_on(std::span<const TensorRef> operands, Core* core) const {
-    const Call call(uses_, operands, flow_.reductions == 0 && !has_row_stores_);
+  void run_call(const Call& call, Core* core) const {
     if (has_no_work(call)) return;
     const Passes& passes = is_small(call) ? *usual_ : passes_for(layout_for(call, core != nullptr));
     if (flow_.reductions > 0) return run_reductions(passes, call, grain_, *core);
@@ -169,6 +181,7 @@ class AdaptiveKernel final : public VectorKernel {
   int usual_columns_;
   std::optional<Copy> copy_ = as_copy(flow_);
   bool has_row_stores_ = false;
+  bool is_streamed_ = false;          ///< The usual lanes run along the columns, and gather nothing.
   std::array<int, 2> kept_values_{};  ///< With lanes along the columns, and along the rows.
   mutable std::array<std::atomic<const Passes*>, 8> variants_{};
   const Passes* usual_ = nullptr;

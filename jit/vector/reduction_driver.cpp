@@ -16,17 +16,27 @@ constexpr std::int64_t max_segments = 64;
 constexpr std::int64_t least_lane_rows = 256;
 constexpr std::int64_t most_lane_rows = 1024;
 
+/// Memory stands idle between two runs of a loop, so where nothing calls for short ones they are this long.
+constexpr std::int64_t streamed_elements = 1 << 15;
+
 /// Each lane then adds at most a few hundred values in f32.
-constexpr std::int64_t chunk_columns(bool lanes_along_rows) { return lanes_along_rows ? 256 : 4096; }
+std::int64_t chunk_columns(const Passes& passes) {
+  const auto rounds = [](const Fold& fold) { return fold.combine == Op::add_f32 || fold.combine == Op::mul_f32; };
+  const auto is_exact = [&](const Pass& pass) { return std::ranges::none_of(pass.folds, rounds); };
+  if (passes.lanes_along_rows) return 256;
+  return passes.staging_slots == 0 && std::ranges::all_of(passes.in_order, is_exact) ? streamed_elements : 4096;
+}
 
 constexpr std::int64_t whole_lines(std::int64_t words) { return (words + line_words - 1) & -line_words; }
 
 /// The sizes of a call's blocks, chunks and segments, and the layout of their scratch.
 struct Blocking {
-  Blocking(const Passes& passes, const Call& call) : chunk(chunk_columns(passes.lanes_along_rows)) {
+  Blocking(const Passes& passes, const Call& call) : chunk(chunk_columns(passes)) {
     const std::int64_t columns = std::max<std::int64_t>(call.columns, 1);
     if (!passes.lanes_along_rows) {
-      const std::int64_t elements = passes.element_slots > 0 ? block_elements / 2 : block_elements;
+      const bool streams = passes.sweeps == 1 && passes.staging_slots == 0 && columns >= 64 &&
+                           call.planes * call.rows * columns >= 32 * streamed_elements;
+      const std::int64_t elements = streams ? streamed_elements : block_elements / (passes.element_slots > 0 ? 2 : 1);
       rows = call.rows * columns <= elements ? call.rows : divide_up(elements, columns);
     } else {
       rows = std::min(call.rows, passes.element_slots == 0 && columns > chunk ? most_lane_rows : least_lane_rows);

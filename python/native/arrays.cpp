@@ -157,7 +157,8 @@ struct ArgumentReader {
 
   nb::object add_array(nb::handle object, detail::ArrayLayout layout) {
     const Array array = detail::Storage::wrap(std::move(layout));
-    call.values.emplace_back(is_constant ? kept_constant(object, array, is_instance(object, known().torch_tensor)) : array);
+    call.values.emplace_back(is_constant ? kept_constant(object, array, is_instance(object, known().torch_tensor))
+                                         : array);
     call.owners.push_back(nb::borrow(object));
     return nb::borrow(known().ndarray);
   }

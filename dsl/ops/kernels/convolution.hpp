@@ -94,6 +94,34 @@ inline Tensor correlate_by_channel(const Tensor& image, const Tensor& filter, co
   return reshape(moved(sums, 0, sums.rank() - 2), for_each_window(image, windows, {sets * channels}));
 }
 
+/// Whether groups have so few outputs that lanes do better to run across the groups.
+inline bool has_small_groups(const Tensor& filter, const Geometry& geometry) {
+  const auto extent = [&](int dim) { return filter.valid_shape(dim).value(); };
+  const bool is_small = extent(2) > 0 && extent(2) <= 16 && extent(3) > 0 && extent(3) <= 8;
+  return is_small && extent(0) >= 8 && geometry.back().dilation == 1;
+}
+
+/// With the groups as its channels, and a group's channels as more positions along its last dim, it is depthwise.
+inline Tensor correlate_across_groups(const Tensor& image, const Tensor& filter, Geometry geometry,
+                                      std::vector<Border> borders) {
+  const int last = image.rank() - 1;
+  const Int groups = filter.valid_shape(0), outputs = filter.valid_shape(3);
+  const std::int64_t channels = filter.valid_shape(2).value();
+  borders.emplace_back();
+  const Tensor padded = bordered(unsqueeze(moved(widened(image), 0, last), 0), borders);
+  Shape shape = padded.valid_shape();
+  shape[last - 1] *= channels;
+  shape.erase(shape.begin() + last);
+  geometry.back().taps *= channels;
+  geometry.back().stride *= channels;
+  const Tensor weights = reshape(moved(filter, 0, 3), {1, count_taps(geometry), 1, outputs * groups});
+  const Tensor sums = squeeze(correlate_by_channel(reshape(padded, shape), weights, geometry), 0);
+  shape = sums.valid_shape();
+  shape.back() = outputs;
+  shape.push_back(groups);
+  return moved(reshape(sums, shape), last, 0);
+}
+
 /// The arguments of a convolution as an image and a filter, and the way back.
 class Convolution {
  public:
@@ -139,6 +167,7 @@ class Convolution {
       borders.emplace_back(sliding.padding, sliding.padding);
       is_pointwise &= sliding.taps == 1 && sliding.padding == 0;
     }
+    if (has_small_groups(filter, geometry)) return correlate_across_groups(image, filter, geometry, borders);
     return correlate(is_pointwise ? image : bordered(image, borders), filter, geometry);
   }
 

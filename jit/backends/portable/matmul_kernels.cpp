@@ -3,8 +3,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "jit/matmul/matmul_targets.hpp"
 #include "jit/support/lasting.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/backends/portable/matmul_kernels.cpp"

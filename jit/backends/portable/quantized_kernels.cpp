@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "dsl/error.hpp"
-#include "jit/matmul/matmul_targets.hpp"
 #include "jit/routines/loop_nest.hpp"
 #include "jit/support/fork_safe_mutex.hpp"
 #include "jit/support/lasting.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/backends/portable/quantized_kernels.cpp"

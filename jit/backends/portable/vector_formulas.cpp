@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "jit/backends/portable/vector_instructions.hpp"
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/backends/portable/vector_formulas.cpp"

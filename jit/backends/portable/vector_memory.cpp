@@ -2,7 +2,7 @@
 #include <tuple>
 
 #include "jit/backends/portable/vector_instructions.hpp"
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/backends/portable/vector_memory.cpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/matmul/matmul_targets.hpp"
+#include "jit/support/sized_vectors.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "jit/matmul/quantized/decoding.cpp"
