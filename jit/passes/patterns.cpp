@@ -6,6 +6,7 @@
 #include "dsl/primitives.hpp"
 #include "jit/passes/attention_patterns.hpp"
 #include "jit/passes/pattern_matcher.hpp"
+#include "jit/passes/rope_pattern.hpp"
 #include "jit/support/lasting.hpp"
 
 namespace tilery::detail {
@@ -104,7 +105,8 @@ Graph rewrite_patterns(Graph graph) {
   const auto& rewrites = lasting([] {
     return std::vector<Rewrite>{{spelled_attention(), is_multihead_attention, call_multihead_matmul},
                                 attention_in_primitives(),
-                                repeated_heads()};
+                                repeated_heads(),
+                                rope_by_pieces()};
   });
   for (const Rewrite& rewrite : rewrites) graph = apply_rewrite(std::move(graph), rewrite);
   return graph;

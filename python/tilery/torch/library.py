@@ -45,12 +45,14 @@ def schema_of(row: Row) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def eager_kernel(op: str, names: tuple[str, ...], constants: tuple[tuple[str, Any], ...]) -> tl.Kernel:
+def eager_kernel(op: str, names: tuple[str, ...], constants: tuple[tuple[str, Any], ...], cores: int) -> tl.Kernel:
     def body(tensors: list[Any]) -> Any:
         return getattr(tl, op)(**dict(zip(names, tensors, strict=True)), **dict(constants))
 
     body.__name__ = op
-    return tl.jit(body)
+    kernel = tl.jit(body)
+    kernel.set_option("cores", cores)
+    return kernel
 
 
 def register(row: Row) -> Any:
@@ -63,8 +65,8 @@ def register(row: Row) -> Any:
     def run(*args: Any) -> Any:
         given = named(args)
         tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor | list)}
-        kernel = eager_kernel(row.name, tuple(tensors), tuple(item for item in given.items() if item[0] not in tensors))
-        kernel.set_option("cores", torch.get_num_threads())
+        constants = tuple(item for item in given.items() if item[0] not in tensors)
+        kernel = eager_kernel(row.name, tuple(tensors), constants, torch.get_num_threads())
         return pack(owned(kernel(list(tensors.values()))))
 
     op = torch.library.custom_op(f"tilery::{row.name}", run, mutates_args=(), schema=schema_of(row))

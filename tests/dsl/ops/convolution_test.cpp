@@ -172,6 +172,25 @@ TEST_CASE("dense and grouped convolutions are right across tiles, blocks of k an
   check_convolution({0, 4, 5}, {6, 4, 2}, {.padding = 1});
 }
 
+TEST_CASE("many small groups are right, with their lanes across the groups") {
+  check_convolution({2, 18, 5, 7}, {27, 2, 3, 3}, {.stride = {1, 2}, .padding = 1, .groups = 9});
+  check_convolution({1, 128, 6, 3}, {64, 16, 2, 3}, {.padding = {0, 2}, .dilation = {2, 1}, .groups = 8}, tl::bf16);
+  check_convolution({2, 51, 9}, {17, 3, 1}, {.stride = 2, .groups = 17});
+  check_convolution({2, 32, 3, 2, 4}, {16, 4, 2, 1, 2}, {.padding = {1, 0, 1}, .groups = 8}, tl::f16);
+  check_convolution({2, 16, 9}, {16, 2, 3}, {.dilation = 2, .groups = 8});
+  check_convolution({0, 16, 5}, {16, 2, 3}, {.groups = 8});
+}
+
+TEST_CASE("a short product keeps its sums in the padded input of the next layer") {
+  const Arrays a = {drawn({2, 5, 3, 25}), drawn({19, 5, 1, 1})};
+  const auto body = [](const Tensors& t) {
+    const tl::Tensor padded = tl::pad(tl::convolution(t[0], t[1]) * 2, {1, 1, 1, 1}, NAN);
+    return tl::narrow(tl::narrow(tl::clone(padded), 2, 1, 3), 3, 1, 25);
+  };
+  const Matrix sums = convolved(a, {});
+  check_result(a, body, sums + sums, tl::f32);
+}
+
 TEST_CASE("depthwise convolutions are right with few taps and with many") {
   check_convolution({2, 19, 6, 7}, {19, 1, 3, 3}, {.stride = {1, 2}, .padding = 1, .groups = 19});
   check_convolution({1, 9, 8, 8}, {9, 1, 7, 7}, {.padding = 3, .groups = 9}, tl::bf16);

@@ -330,6 +330,23 @@ TEST_CASE("attention shares heads of keys and values that were repeated for it")
   CHECK(std::ranges::count(in_turns, "expand") == 2);
 }
 
+TEST_CASE("rope in primitives makes no rotated copy, and other products with a cat keep their results") {
+  const bool is_dynamic = GENERATE(false, true);
+  const tl::DType dtype = GENERATE(tl::f32, tl::bf16);
+  const auto rotated = [](const tl::Tensor& x, int dim, int front) {
+    return tl::cat({-tl::slice(x, {.dim = dim, .start = front}), tl::narrow(x, dim, 0, front)}, {.dim = dim});
+  };
+  const auto last_op = [&](const std::function<tl::Tensor(const Tensors&)>& function) {
+    return rewrite_and_compare({{2, 4, 5, 18}, {2, 1, 5, 18}, {1, 1, 5, 18}, {2, 1, 5, 1}}, dtype, is_dynamic, function)
+        .back();
+  };
+  CHECK(last_op([&](const Tensors& t) { return t[0] * t[1] + rotated(t[0], -1, 9) * t[2]; }) == "cat");
+  CHECK(last_op([&](const Tensors& t) { return t[1] * rotated(t[2], 3, 1) + t[2](0, 0) * t[0]; }) == "cat");
+  CHECK(last_op([&](const Tensors& t) { return t[0] * t[1] + rotated(t[0], 1, 2) * t[2]; }) == "add");
+  CHECK(last_op([&](const Tensors& t) { return t[0] * t[3] + rotated(t[0], -1, 9) * t[2]; }) == "add");
+  CHECK(last_op([&](const Tensors& t) { return t[0] * 2 + rotated(t[0], -1, 9) * t[2]; }) == "add");
+}
+
 TEST_CASE("a cache that is updated by index and stored back at the end is updated in place") {
   const bool reads_old_rows = GENERATE(false, true);
   const auto step = [&](const tl::Tensor& cache, const tl::Tensor& row) {

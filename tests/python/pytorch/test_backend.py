@@ -206,6 +206,39 @@ def test_repeated_heads_are_not_copied_and_an_activation_joins_its_linear_layer(
     assert "matmul, add, relu" in text
 
 
+def test_rope_is_a_step_for_each_half():
+    def function(x, cos, sin):
+        front, back = x.chunk(2, -1)
+        return x * cos + torch.cat([-back, front], -1) * sin
+
+    args, run = (randn(2, 3, 5, 16), randn(5, 16), randn(5, 16)), compiled(function)
+    check(function, *args, run=run)
+    assert explain(run, *args).count("  step ") == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_matrix_of_bags(dynamic):
+    def function(table, ids, weights):
+        return (
+            [functional.embedding_bag(ids, table, mode=mode) for mode in ("sum", "mean", "max")],
+            functional.embedding_bag(ids, table, mode="sum", per_sample_weights=weights),
+            functional.embedding_bag(ids, table, mode="mean", padding_idx=2),
+            functional.embedding_bag(ids.flatten(), table, torch.arange(0, ids.numel(), 5)),
+            functional.embedding_bag(ids.flatten(), table, torch.arange(0, 13, 4), include_last_offset=True),
+        )
+
+    check(function, randn(6, 70), torch.randint(6, (3, 4)), randn(3, 4), dynamic=dynamic, fallback=True)
+
+
+def test_a_result_is_an_ordinary_tensor_in_every_mode():
+    run, x = compiled(lambda x: (x + 1).view(-1)), randn(2, 3)
+    for mode in (torch.no_grad, torch.enable_grad, torch.inference_mode):
+        with mode():
+            y = run(x)
+            assert (y.requires_grad, y.is_inference()) == (False, mode is torch.inference_mode)
+            torch.testing.assert_close(y, (x + 1).view(-1))
+
+
 @pytest.mark.parametrize("freeze", [False, True])
 def test_weights_are_bound_at_each_call(freeze):
     x, first, second = randn(3, 16), mlp(), mlp()
