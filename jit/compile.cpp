@@ -14,6 +14,7 @@
 #include "jit/passes/early_stores.hpp"
 #include "jit/passes/group_scales.hpp"
 #include "jit/passes/inline.hpp"
+#include "jit/passes/join_products.hpp"
 #include "jit/passes/late_dequantize.hpp"
 #include "jit/passes/masked_pads.hpp"
 #include "jit/passes/optional_casts.hpp"
@@ -48,6 +49,7 @@ bool widens_bf16(const CompileOptions& options) {
 // Work on constants is split off between the two lists, while a `cat` of weights is still one node.
 constexpr GraphPass early_passes[] = {
     {"rewrite_patterns", rewrite_patterns, rewrites_patterns},
+    {"join_products", join_products, rewrites_patterns},
     {"inline_library_ops", inline_library_ops},
     {"skip_optional_casts", skip_optional_casts, widens_bf16},
     {"decompose", decompose},

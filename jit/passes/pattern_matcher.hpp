@@ -11,10 +11,9 @@
 
 #include "dsl/graph.hpp"
 #include "dsl/tensor.hpp"
+#include "jit/passes/graph_index.hpp"
 
 namespace tilery::detail::patterns {
-
-class GraphIndex;
 
 /// What a pattern has matched so far.
 struct Match {

@@ -7,11 +7,11 @@
 
 namespace tilery::detail {
 
-/// Replaces known patterns of primitives by the library op that they spell:
+/// Replaces known patterns of primitives by the library op that they spell, or by a cheaper spelling:
 ///     three projections, a scaled product, a mask, a softmax, a product, a merge   =>   multihead_matmul
 ///     any other softmax between two products, with scales, a mask and reshapes    =>   attention
 ///     attention with repeated heads of keys and values                            =>   attention that shares them
-///     x * cos + cat(-back(x), front(x)) * sin                                     =>   rope's kernel, by halves
+///     x * cos + cat(-back(x), front(x)) * sin                                     =>   the same, for each half
 /// A pattern with an inner value that has another use stays. Results change only by rounding, except that in the
 /// first a row whose keys are all masked turns from NaN to zeros.
 [[nodiscard]] Graph rewrite_patterns(Graph graph);

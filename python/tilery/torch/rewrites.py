@@ -66,35 +66,9 @@ def restore_equal_bags(graph: Graph, node: Node) -> None:
     erase_unused(graph, *node.users, node, offsets)
 
 
-def repetition_of_heads(node: Node) -> list[Node] | None:
-    """The nodes of `x[:, :, None].expand(b, h, n, s, d).reshape(b, h * n, s, d)`, from the last back to `x`."""
-    chain = [node]
-    for ops in RESHAPES, (aten.clone.default,), (aten.expand.default,), (aten.unsqueeze.default,):
-        if chain[-1].target not in ops:
-            return None
-        chain.append(chain[-1].args[0])
-    repeated, _, expanded, unsqueezed, x = (tuple(example_of(each).shape) for each in chain)
-    if (len(repeated), len(expanded), len(x)) != (4, 5, 4):
-        return None
-    (batch, heads, *rest), count = x, expanded[2]
-    expected = (batch, heads, 1, *rest), (batch, heads, count, *rest), (batch, heads * count, *rest)
-    return chain if statically_known_true(sym_eq((unsqueezed, expanded, repeated), expected)) else None
-
-
-def share_heads(graph: Graph, attention: Node) -> None:
-    """Attention lets several heads of queries read one of keys and values, so it needs no copy for each."""
-    keys, values = map(repetition_of_heads, attention.args[1:3])
-    if keys and values and statically_known_true(example_of(keys[-1]).shape[1] == example_of(values[-1]).shape[1]):
-        if all(statically_known_true(example_of(chain[-1]).stride(-1) == 1) for chain in (keys, values)):
-            attention.args = (attention.args[0], keys[-1], values[-1], *attention.args[3:])
-            erase_unused(graph, *dict.fromkeys(keys[:-1] + values[:-1]))
-
-
 def rewrite(graph: Graph) -> None:
     for node in list(graph.nodes):
         if node.target in RESHAPES:
             restore_linear(graph, node)
         elif node.target in BAGS:
             restore_equal_bags(graph, node)
-        elif node.target is aten._scaled_dot_product_flash_attention_for_cpu.default:
-            share_heads(graph, node)

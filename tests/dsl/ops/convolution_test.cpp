@@ -181,16 +181,6 @@ TEST_CASE("many small groups are right, with their lanes across the groups") {
   check_convolution({0, 16, 5}, {16, 2, 3}, {.groups = 8});
 }
 
-TEST_CASE("a short product keeps its sums in the padded input of the next layer") {
-  const Arrays a = {drawn({2, 5, 3, 25}), drawn({19, 5, 1, 1})};
-  const auto body = [](const Tensors& t) {
-    const tl::Tensor padded = tl::pad(tl::convolution(t[0], t[1]) * 2, {1, 1, 1, 1}, NAN);
-    return tl::narrow(tl::narrow(tl::clone(padded), 2, 1, 3), 3, 1, 25);
-  };
-  const Matrix sums = convolved(a, {});
-  check_result(a, body, sums + sums, tl::f32);
-}
-
 TEST_CASE("depthwise convolutions are right with few taps and with many") {
   check_convolution({2, 19, 6, 7}, {19, 1, 3, 3}, {.stride = {1, 2}, .padding = 1, .groups = 19});
   check_convolution({1, 9, 8, 8}, {9, 1, 7, 7}, {.padding = 3, .groups = 9}, tl::bf16);
@@ -272,8 +262,13 @@ TEST_CASE("a product of integer windows is exact where their runs end amid a wor
 }
 
 TEST_CASE("each layer of a block is one step, with its norm, activation and residual, and no copy between") {
-  const Arrays a = {drawn({2, 8, 9, 9}),  drawn({72, 8, 1, 1}),  drawn({72, 72, 3, 3}),
-                    drawn({72, 1, 3, 3}), drawn({72, 72, 1, 1}), drawn({72, 1, 1})};
+  const Index width = GENERATE(9, 25);  // Long lines are summed where they go, in the padded input of the next layer.
+  const Arrays a = {drawn({2, 8, 81 / width, width}),
+                    drawn({72, 8, 1, 1}),
+                    drawn({72, 72, 3, 3}),
+                    drawn({72, 1, 3, 3}),
+                    drawn({72, 72, 1, 1}),
+                    drawn({72, 1, 1})};
   const auto block = [](const Tensors& t) {
     const tl::Tensor first = tl::relu(tl::convolution(t[0], t[1]) * t[5] + t[5]);
     const tl::Tensor dense = tl::relu(tl::convolution(first, t[2], {.padding = 1}));

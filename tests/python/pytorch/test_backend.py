@@ -206,14 +206,25 @@ def test_repeated_heads_are_not_copied_and_an_activation_joins_its_linear_layer(
     assert "matmul, add, relu" in text
 
 
-def test_rope_is_a_step_for_each_half():
+def test_rope_is_one_step():
     def function(x, cos, sin):
         front, back = x.chunk(2, -1)
         return x * cos + torch.cat([-back, front], -1) * sin
 
     args, run = (randn(2, 3, 5, 16), randn(5, 16), randn(5, 16)), compiled(function)
     check(function, *args, run=run)
-    assert explain(run, *args).count("  step ") == 2
+    assert explain(run, *args).count("  step ") == 1
+
+
+def test_small_frozen_projections_of_one_input_are_one_product():
+    layers = nn.ModuleList(nn.Linear(16, width) for width in (32, 8, 8))
+
+    def function(x):
+        return [layer(x) for layer in layers]
+
+    x, run = randn(1, 2, 16), compiled(function, freeze=True)
+    check(function, x, run=run)
+    assert explain(run, x).count(", matmul") == 1
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
