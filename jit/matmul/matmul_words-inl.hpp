@@ -80,7 +80,14 @@ HWY_INLINE Words load_words(const std::byte* source) {
 template <Widen widen>
 HWY_INLINE Words load_last_words(const std::byte* source, std::int64_t bytes) {
   alignas(cache_line) std::byte filled[word_lanes * word_bytes] = {};
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // A load waits long for several stores, but not for a single one. Masked bytes cannot fault.
+  const hn::Repartition<std::uint8_t, WordTag> tag;
+  const auto last = hn::MaskedLoad(hn::FirstN(tag, bytes), tag, reinterpret_cast<const std::uint8_t*>(source));
+  hn::Store(last, tag, reinterpret_cast<std::uint8_t*>(filled));
+#else
   std::memcpy(filled, source, bytes);
+#endif
   return load_words<widen>(filled);
 }
 
