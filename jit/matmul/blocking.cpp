@@ -104,6 +104,20 @@ void fit_to_caches(Blocking& blocking, const MatrixProduct& product, bool packed
   blocking.buffered_n = product.m <= strip_rows && (packed || limits.burst > 0) ? format.columns : blocking.group_n;
 }
 
+/// More tiles let a faster core take over from a slower one. Fewer columns cost little while `a` is read in place, and
+/// fewer rows while `b` is packed.
+void cut_finer(Blocking& blocking, const MatrixProduct& product, std::int64_t tiles, bool packed, PanelFormat format) {
+  constexpr std::int64_t least_products = 2 << 20;  // Some 20 µs of work in f32.
+  const auto wants_more = [&] {
+    return pieces(product.m, blocking.tile_m) * pieces(product.n, blocking.tile_n) < tiles &&
+           blocking.tile_m * blocking.tile_n * blocking.chunk_k >= least_products;
+  };
+  while (product.reads_a_in_place() && blocking.tile_n >= 128 && blocking.tile_m >= 32 && wants_more())
+    blocking.tile_n = padded(pieces(blocking.tile_n, 2), format.columns);
+  while (packed && blocking.tile_m >= 96 && wants_more())
+    blocking.tile_m = padded(pieces(blocking.tile_m, 2), strip_rows);
+}
+
 }  // namespace
 
 MicroKernels& choose_kernels(MicroKernels& usual, const MatrixProduct& product, std::int64_t packed_n) {
@@ -138,7 +152,7 @@ bool worth_sharing(const MatrixProduct& product, std::int64_t matrices) {
 }
 
 void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::int64_t matrices, int cores,
-                         PanelFormat format) {
+                         bool packed, PanelFormat format) {
   const std::int64_t copies = matrices * std::max(pieces(product.k, blocking.chunk_k), std::int64_t{1});
   std::int64_t down = pieces(product.m, blocking.tile_m);
   std::int64_t across = pieces(product.n, blocking.tile_n);
@@ -159,13 +173,8 @@ void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::
       blocking.tile_n = padded(pieces(product.n, ++across), format.columns);
     }
   }
-  // More tasks let a faster core take over from a slower one. They cost little while `a` is read in place.
-  if (blocking.method != Method::panels || !product.reads_a_in_place()) return;
-  while (copies * down * across < std::int64_t{8} * cores && blocking.tile_n >= 256 && blocking.tile_m >= 64 &&
-         product.k >= 256) {
-    across *= 2;
-    blocking.tile_n = padded(pieces(product.n, across), format.columns);
-  }
+  if (blocking.method == Method::panels)
+    cut_finer(blocking, product, pieces(std::int64_t{8} * cores, copies), packed, format);
 }
 
 }  // namespace tilery::detail

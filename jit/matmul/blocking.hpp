@@ -43,8 +43,8 @@ struct Blocking {
 /// Whether there is enough work to pay for the other cores.
 [[nodiscard]] bool worth_sharing(const MatrixProduct& product, std::int64_t matrices);
 
-/// Shrinks the tiles until `cores` get even shares.
+/// Shrinks the tiles until `cores` get even shares, and further where that is cheap.
 void share_between_cores(Blocking& blocking, const MatrixProduct& product, std::int64_t matrices, int cores,
-                         PanelFormat format);
+                         bool packed, PanelFormat format);
 
 }  // namespace tilery::detail

@@ -58,7 +58,8 @@ class TiledRun {
         first_packed_(find_packed(first_, core)),
         blocking_(choose_blocking(first_, batch.size(), first_packed_.data != nullptr, type, format_)),
         cores_(cores) {
-    if (cores_ > 1) share_between_cores(blocking_, first_, batch_.size(), cores_, format_);
+    if (cores_ > 1)
+      share_between_cores(blocking_, first_, batch_.size(), cores_, first_packed_.data != nullptr, format_);
     down_ = pieces(first_.m, blocking_.tile_m);
     across_ = pieces(first_.n, blocking_.tile_n);
     chunks_ = std::max(pieces(first_.k, blocking_.chunk_k), std::int64_t{1});

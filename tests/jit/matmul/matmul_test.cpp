@@ -128,6 +128,22 @@ TEST_CASE("the user's cache blocks show in the description and change no sum", "
   }
 }
 
+TEST_CASE("a product of middling size has spare tasks for the faster core", "[matmul]") {
+  for_each_kernel({{f32, f32}}, [&](const MatmulType& type, const MatmulKernel& kernel) {
+    const auto tasks_of = [&](const Case& shape) {
+      Product product(type, shape, /*unit=*/0.3137F);
+      PretendedCores one, two(2);
+      product.run(kernel, one);
+      const std::vector<std::byte> expected = product.out.bytes();
+      product.run(kernel, two);
+      CHECK((product.out.bytes() == expected));
+      return two.tasks;
+    };
+    CHECK(tasks_of({.m = 128, .k = 384, .n = 384, .constant = true}) >= 8);
+    CHECK(tasks_of({.m = 128, .k = 64, .n = 128, .constant = true}) == 2);
+  });
+}
+
 TEST_CASE("results have the same bits for any core count", "[matmul]") {
   const Case shape = GENERATE(Case{.m = 100, .k = 300, .n = 70}, Case{.m = 2, .k = 300, .n = 300, .constant = true},
                               Case{.m = 6, .k = 6000, .n = 10}, Case{.m = 50, .k = 1500, .n = 4},
