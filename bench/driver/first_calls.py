@@ -2,6 +2,7 @@
 
 import ctypes
 import multiprocessing
+import statistics
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 import torch
 from model_cases import CASES
 from results import Json
+
+TURNS = 3
 
 
 class FirstCall(NamedTuple):
@@ -35,11 +38,16 @@ def first_call(name: str, backend: str, cores: int) -> FirstCall:
 def first_call_figures(name: str, cores: int) -> list[Json]:
     """Against `aot_eager`, which traces the model in the same way, and then compiles nothing."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        ours, theirs = (pool.apply(first_call, (name, backend, cores)) for backend in ("tilery", "aot_eager"))
-    ratio = ours.seconds / theirs.seconds
+        turns = [
+            [pool.apply(first_call, (name, backend, cores)) for backend in ("tilery", "aot_eager")]
+            for _ in range(TURNS)
+        ]
+    ratio = statistics.median(ours.seconds / theirs.seconds for ours, theirs in turns)
+    seconds = statistics.median(theirs.seconds for _, theirs in turns)
+    memory = statistics.median(ours.memory - theirs.memory for ours, theirs in turns)
     figures: list[Json] = [
-        {"name": f"{name}, first call", "value": ratio, "unit": f"of aot_eager's {theirs.seconds:.1f} s"}
+        {"name": f"{name}, first call", "value": ratio, "unit": f"of aot_eager's {seconds:.1f} s"}
         | {"at_most": 1.25, "met": ratio <= 1.25},
-        {"name": f"{name}, memory beyond aot_eager's", "value": ours.memory - theirs.memory, "unit": "of the weights"},
+        {"name": f"{name}, memory beyond aot_eager's", "value": memory, "unit": "of the weights"},
     ]
     return [figure | {"group": "models", "cores": cores} for figure in figures]
