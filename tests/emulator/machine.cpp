@@ -1,5 +1,6 @@
 #include "tests/emulator/machine.hpp"
 
+#include <cpuid.h>
 #include <xmmintrin.h>
 
 #include <algorithm>
@@ -13,7 +14,9 @@ using Quad = std::array<std::uint8_t, 16>;
 struct SavedVectors {
   std::array<std::uint8_t, 160> control;
   std::array<Quad, 16> low;
-  std::array<std::uint8_t, 96> reserved;
+  std::array<std::uint8_t, 56> reserved;
+  std::uint64_t possible;  ///< The parts that the frame has room for.
+  std::array<std::uint8_t, 32> more_reserved;
   std::uint64_t present;  ///< Parts whose bit is clear are zero, whatever their bytes say.
   std::array<std::uint8_t, 56> header;
   std::array<Quad, 16> high;
@@ -23,6 +26,13 @@ struct SavedVectors {
 
 SavedVectors& saved_vectors(const ucontext_t& context) {
   return *reinterpret_cast<SavedVectors*>(context.uc_mcontext.fpregs);
+}
+
+/// Where XSAVE puts one of its numbered parts.
+std::size_t offset_of(int part) {
+  unsigned size = 0, offset = 0, unused = 0;
+  __cpuid_count(0xd, part, size, offset, unused, unused);
+  return offset;
 }
 
 bool is_masked(const Instruction& instruction) { return instruction.decoded.avx.mask.reg > ZYDIS_REGISTER_K0; }
@@ -58,6 +68,19 @@ void copy_lanes(std::uint8_t* target, const std::uint8_t* source, std::size_t by
 
 }  // namespace
 
+template <class Visit>
+void Machine::for_each_avx512_piece(const Visit& visit) {
+  constexpr std::uint64_t has_masks = 1 << 5, has_upper_halves = 1 << 6, has_last_16 = 1 << 7;
+  if ((saved_vectors(*context_).possible & has_masks) == 0) return;
+  static const std::size_t masks = offset_of(5), upper_halves = offset_of(6), last_16 = offset_of(7);
+  auto* const frame = reinterpret_cast<std::uint8_t*>(context_->uc_mcontext.fpregs);
+  visit(has_masks, frame + masks, std::span(reinterpret_cast<std::uint8_t*>(masks_.data()), sizeof(masks_)));
+  for (std::size_t index = 0; index < 16; ++index) {
+    visit(has_upper_halves, frame + upper_halves + 32 * index, std::span(vectors_[index].bytes).last(32));
+    visit(has_last_16, frame + last_16 + 64 * index, vectors_[16 + index].bytes);
+  }
+}
+
 void Machine::load(ucontext_t& context) {
   context_ = &context;
   const SavedVectors& saved = saved_vectors(context);
@@ -68,16 +91,24 @@ void Machine::load(ucontext_t& context) {
     // An AVX instruction that the CPU ran itself clears the upper half. Only a change of the lower one gives it away.
     if (std::memcmp(&now, &vectors_[index], 32) != 0) vectors_[index] = now;
   }
+  for_each_avx512_piece([&](std::uint64_t part, const std::uint8_t* in_frame, std::span<std::uint8_t> piece) {
+    std::ranges::fill(piece, 0);
+    if ((saved.present & part) != 0) std::copy_n(in_frame, piece.size(), piece.begin());
+  });
   _mm_setcsr(context.uc_mcontext.fpregs->mxcsr);
 }
 
-void Machine::save() const {
+void Machine::save() {
   SavedVectors& saved = saved_vectors(*context_);
   for (int index = 0; index < 16; ++index) {
     saved.low[index] = vectors_[index].get<Quad>(0);
     saved.high[index] = vectors_[index].get<Quad>(1);
   }
   saved.present |= SavedVectors::has_low | SavedVectors::has_high;
+  for_each_avx512_piece([&](std::uint64_t part, std::uint8_t* in_frame, std::span<std::uint8_t> piece) {
+    std::ranges::copy(piece, in_frame);
+    saved.present |= part;
+  });
   context_->uc_mcontext.fpregs->mxcsr = _mm_getcsr();
 }
 

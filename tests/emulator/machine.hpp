@@ -12,12 +12,17 @@ namespace tilery::emulator {
 class Machine {
  public:
   void load(ucontext_t& context);
-  void save() const;
+  void save();
 
   /// False if it asks for aligned memory and gets other.
   [[nodiscard]] bool execute(const Instruction& instruction);
 
  private:
+  /// If the real CPU has AVX-512, calls `visit` for each piece of a register that this adds, with the bit of its part
+  /// of the signal's frame, its place there, and its bytes here.
+  template <class Visit>
+  void for_each_avx512_piece(const Visit& visit);
+
   [[nodiscard]] std::span<std::uint8_t> bytes_of(ZydisRegister name);
   [[nodiscard]] std::uint8_t* address_of(const Instruction& instruction, const ZydisDecodedOperand& operand);
   void read(const Instruction& instruction, const ZydisDecodedOperand& operand, Value& value);

@@ -131,9 +131,6 @@ extern "C" void tilery_emulate_cpu(detail::CpuFeatures& cpu) {
     stop("the CPU must be avx512, avx512-base or avx-vnni, not", name.data());
   }
   if (!cpu.avx2) stop("this CPU lacks what the emulator runs on", "AVX2");
-  if (cpu.avx512 && emulated.avx512_bf16 && !(cpu.avx512_vnni && cpu.avx512_bf16)) {
-    stop("it cannot add to the AVX-512 of a real CPU", "VNNI and BF16");
-  }
   cpu = emulated;
 
   struct sigaction action {};
