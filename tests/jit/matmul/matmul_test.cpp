@@ -131,12 +131,10 @@ TEST_CASE("the user's cache blocks show in the description and change no sum", "
 TEST_CASE("a product of middling size has spare tasks for the faster core", "[matmul]") {
   for_each_kernel({{f32, f32}}, [&](const MatmulType& type, const MatmulKernel& kernel) {
     const auto tasks_of = [&](const Case& shape) {
-      Product product(type, shape, /*unit=*/0.3137F);
+      Product product(type, shape);
       PretendedCores one, two(2);
-      product.run(kernel, one);
-      const std::vector<std::byte> expected = product.out.bytes();
+      product.run(kernel, one);  // Packs the constant, in tasks of its own.
       product.run(kernel, two);
-      CHECK((product.out.bytes() == expected));
       return two.tasks;
     };
     CHECK(tasks_of({.m = 128, .k = 384, .n = 384, .constant = true}) >= 8);
@@ -148,7 +146,9 @@ TEST_CASE("results have the same bits for any core count", "[matmul]") {
   const Case shape = GENERATE(Case{.m = 100, .k = 300, .n = 70}, Case{.m = 2, .k = 300, .n = 300, .constant = true},
                               Case{.m = 6, .k = 6000, .n = 10}, Case{.m = 50, .k = 1500, .n = 4},
                               Case{.m = 400, .k = 300, .n = 5, .a_order = Order::columns},
-                              Case{.m = 7, .k = 1100, .n = 70, .b_order = Order::columns});
+                              Case{.m = 7, .k = 1100, .n = 70, .b_order = Order::columns},
+                              Case{.m = 128, .k = 384, .n = 384, .constant = true},
+                              Case{.m = 128, .k = 64, .n = 128, .constant = true});
   for_each_kernel({{f32, f32}, {bf16, bf16}}, [&](const MatmulType& type, const MatmulKernel& kernel) {
     Product product(type, shape, /*unit=*/0.3137F);
     PretendedCores one;
